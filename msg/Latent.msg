@@ -1,6 +1,6 @@
 # The fused state of one tick.
 
-std_msgs/Header header   # the stamp of the newest reading in it
+std_msgs/Header header   # the stamp of the newest step of the world
 float32[] values         # empty when a required sensor is lost
 string[] used            # the sensors that were fused
 bool trusted             # whether the evidence lets these sensors move the robot

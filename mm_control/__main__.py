@@ -1,0 +1,5 @@
+"""`python -m mm_control` is `mm`."""
+
+from mm_control.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""The whole stack in one object, with no ROS and no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from mm_control.guard import ARMED, Guard
+from mm_control.policy import Policy
+from mm_perception.bundle import Bundle
+from mm_perception.errors import InputError
+from mm_perception.perception import Perception
+from mm_perception.rig import Rig
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one tick did."""
+
+    action: np.ndarray  # has passed the guard's rules
+    used: tuple[str, ...]  # the sensors that were fused
+    health: dict[str, str]  # each sensor's state
+    reasons: dict[str, str]  # why, for each that is not ok
+    trusted: bool
+    latent: np.ndarray | None  # None when a required sensor is lost
+
+
+class Agent:
+    """Perception, policy and guard, as the nodes run them. Time passes by one tick a `step`."""
+
+    def __init__(self, bundle: Bundle, *, guard: bool = True, provider: str = "auto") -> None:
+        self.rig = bundle.rig
+        self.evidence = bundle.evidence
+        self._perception = Perception(bundle, provider)
+        self._policy = Policy(bundle, provider)
+        self.provider = self._perception.provider
+        self._needs_trust = guard
+        self.reset()
+
+    @classmethod
+    def load(
+        cls,
+        bundle: str | Path,
+        *,
+        rig: Rig | str | Path | None = None,
+        guard: bool = True,
+        provider: str = "auto",
+    ) -> Self:
+        """The agent of a bundle's folder, or of a shipped bundle.
+
+        With `guard=False` the policy also acts on sensors that are not trusted. Its actions are
+        still finite and within the limits.
+        """
+        return cls(Bundle.load(bundle, rig), guard=guard, provider=provider)
+
+    def reset(self) -> None:
+        """Begin an episode."""
+        self._perception.reset()
+        self._guard = Guard(self.rig)
+        self._ticks = 0
+
+    def step(self, readings: Mapping[str, Any], *, sent: np.ndarray | None = None) -> Step:
+        """One tick, on {sensor name: raw reading}. A missing key or None is a missing sensor.
+
+        If the robot was given something other than the last step's action, pass that as `sent`.
+        """
+        if not isinstance(readings, Mapping):
+            raise InputError(f"Give {{sensor name: reading}}, not a {type(readings).__name__}.")
+        self.rig.check_sensors(readings)
+        perception, now = self._perception, self._ticks / self.rig.rate
+        self._ticks += 1
+        for name in self.rig.sensors:
+            if readings.get(name) is None:
+                perception.lose(name, "no reading", now)
+            else:
+                perception.take(name, readings[name], now)
+        percept = perception.fuse(self._guard.sent if sent is None else sent)
+        allowed = percept.trusted or not self._needs_trust
+        self._guard.submit(self._policy(percept.latent), trusted=allowed, made=now, now=now)
+        return Step(
+            action=self._guard.sent.astype(np.float32),
+            used=percept.used,
+            health={name: health.state for name, health in perception.health.items()},
+            reasons={name: h.reason for name, h in perception.health.items() if h.reason},
+            trusted=percept.trusted and self._guard.state == ARMED,
+            latent=percept.latent,
+        )

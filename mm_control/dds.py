@@ -1,0 +1,69 @@
+"""How the stack's processes find each other, and what they leave in shared memory."""
+
+import fcntl
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from mm_perception import shipped
+from mm_perception.errors import InputError
+
+SHARED_MEMORY = Path("/dev/shm")  # noqa: S108
+NEEDED_BYTES = 200 * 2**20  # a segment for each process, and for those that were just killed
+PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+MAX_DOMAIN = 232
+
+
+def domain() -> int:
+    """The ROS domain that this process is in."""
+    given = os.environ.get("ROS_DOMAIN_ID") or "0"
+    if not given.isdecimal() or int(given) > MAX_DOMAIN:
+        raise InputError(f"ROS_DOMAIN_ID is {given!r}. Set it to a number from 0 to {MAX_DOMAIN}.")
+    return int(given)
+
+
+def environment() -> dict[str, str]:
+    """The environment of a simulation's nodes."""
+    variables = {
+        # Without these, glibc maps and unmaps the memory of every picture.
+        "MALLOC_MMAP_THRESHOLD_": str(2**25),
+        "MALLOC_TRIM_THRESHOLD_": str(2**28),
+        "OPENBLAS_NUM_THREADS": "1",
+        **os.environ,
+        # Not left to the user's value, because sourcing ROS sets that to SUBNET.
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+    }
+    own_rmw = os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps_cpp") != "rmw_fastrtps_cpp"
+    if own_rmw or any(name in os.environ for name in PROFILES):
+        return variables
+    if shutil.disk_usage(SHARED_MEMORY).free < NEEDED_BYTES:
+        print(
+            f"{SHARED_MEMORY} has under {NEEDED_BYTES // 2**20} MB free, so DDS keeps its stock "
+            "settings, which lose large pictures. In Docker, pass --shm-size=512m.",
+            file=sys.stderr,
+        )
+        return variables
+    return variables | {PROFILES[0]: str(shipped.config_folder() / "fastdds.xml")}
+
+
+def remove_dead_segments(*, ports: bool = False) -> None:
+    """Remove the files of Fast DDS processes that were killed: 34 MB each, with our profile.
+
+    Whoever uses one holds a lock on the `_el` or `_sl` file beside it. Live processes may still be
+    writing to a dead one's port, so ports go only when asked for, once the stack has ended.
+    """
+    for lock in SHARED_MEMORY.glob("fastrtps_*_[es]l"):
+        name = lock.name[:-3]
+        if name.startswith("fastrtps_port") and not ports:
+            continue
+        with suppress(OSError), lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for dead in name, f"sem.{name}_mutex", lock.name:
+                (SHARED_MEMORY / dead).unlink(missing_ok=True)
+
+
+def tracing_files() -> set[Path]:
+    """The files that LTTng, which rclpy loads, makes at its start and never removes."""
+    return set(SHARED_MEMORY.glob("lttng-ust-wait-*"))

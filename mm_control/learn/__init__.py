@@ -1,0 +1,1 @@
+"""Learning to act. Needs the extra `[train]`."""

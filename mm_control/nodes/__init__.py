@@ -1,0 +1,1 @@
+"""The ROS side of control, and the client that talks to a running stack."""

@@ -1,0 +1,37 @@
+"""The control node: latents in, `action` out. It shares its process with the perception node."""
+
+import numpy as np
+from mm_msgs.msg import Action, Latent
+
+from mm_control.policy import Policy
+from mm_perception.nodes.perception import PerceptionNode
+from mm_perception.nodes.stack_node import NEWEST, OK, Report, StackNode, run
+
+
+class ControlNode(StackNode):
+    """Says what the policy wants, trusted or not. The guard decides what comes of it."""
+
+    def __init__(self) -> None:
+        super().__init__("control")
+        provider = self.setting("provider", "auto", "auto, cpu or cuda")
+        self._policy = Policy(self.session.bundle(), provider)
+        self._actions = self.create_publisher(Action, "action", NEWEST)
+
+    def act(self, latent: Latent) -> None:
+        """Publish the action for a latent."""
+        action = Action(header=latent.header, trusted=latent.trusted, guard_clock=latent.guard_clock)
+        action.values.frombytes(self._policy(np.asarray(latent.values)).tobytes())
+        self._actions.publish(action)
+
+    def reports(self) -> list[Report]:
+        """That it runs."""
+        return [Report("control", OK, "running")]
+
+
+def _nodes() -> list[StackNode]:
+    control = ControlNode()
+    return [PerceptionNode(control.act), control]
+
+
+if __name__ == "__main__":
+    run(_nodes)

@@ -1,0 +1,125 @@
+"""When to tick, and which readings serve. Times are seconds on the receiver's steady clock."""
+
+import math
+from abc import ABC, abstractmethod
+
+from mm_perception.rig import Rig
+
+# In periods of the rig:
+EARLIEST, LATEST = 0.4, 1.5  # from a tick on a complete set to the next tick
+SAME_TICK = 0.25  # a reading this soon after a tick was late for it, not early for the next
+DRIFT = 0.005  # how far the sensors' clocks may pull the tick rate
+STALL = 2.0  # this long past a deadline, it was this process that stood still
+
+SHORTEST_STALL = 0.05
+LOCKSTEP_PATIENCE = 0.25  # for a sensor that has gone silent
+LOCKSTEP_IDLE = 2.0  # without a word from the world, all its sensors are lost
+
+
+class Schedule(ABC):
+    """Is told of each reading's arrival, and says when the next tick is due."""
+
+    @abstractmethod
+    def arrive(self, name: str, stamp: int, now: float) -> bool:
+        """Note a reading. False if it must be dropped."""
+
+    def announce(self, stamp: int, now: float) -> None:  # noqa: B027
+        """Note that a simulated world has sent the readings of a step."""
+
+    @abstractmethod
+    def due(self) -> float:
+        """When to tick, unless more arrives."""
+
+    @abstractmethod
+    def tick(self, now: float) -> list[str]:
+        """Begin a tick. Returns the sensors that have no reading that serves it."""
+
+
+class Realtime(Schedule):
+    """Holds the rig's rate whatever arrives.
+
+    It ticks as soon as each awaited sensor has a new reading, and at a deadline otherwise. A sensor
+    is awaited if it runs at the rig's rate and met the last deadline, so a dead one delays a single
+    tick by half a period. Stamps are ignored, since devices' clocks are often wrong.
+    """
+
+    def __init__(self, rig: Rig, now: float) -> None:
+        self._period = 1 / rig.rate
+        self._max_age = {name: rig.max_age(name) for name in rig.sensors}
+        self._in_step = {name for name, s in rig.sensors.items() if s.rate in (None, rig.rate)}
+        self._arrived = dict.fromkeys(rig.sensors, -math.inf)
+        self._awaited: set[str] = set()
+        self._ticked = self._opens = self._deaf_until = now
+        self._deadline = now + self._period
+
+    def arrive(self, name: str, stamp: int, now: float) -> bool:  # noqa: ARG002
+        """Note a reading, unless it may have queued while this process was suspended."""
+        self._notice_stall(now)
+        if now < self._deaf_until:
+            return False
+        self._arrived[name] = now
+        if name in self._in_step:
+            self._awaited.add(name)
+        return True
+
+    def due(self) -> float:
+        """As soon as the rate allows if the set is complete, and else the deadline."""
+        return self._opens if self._complete() else self._deadline
+
+    def tick(self, now: float) -> list[str]:
+        """Begin a tick. Returns the sensors whose last reading is past its age."""
+        self._notice_stall(now)
+        period = self._period
+        if self._complete():
+            self._opens = max(self._opens + (1 - DRIFT) * period, now + EARLIEST * period)
+            self._deadline = min(self._deadline + (1 + DRIFT) * period, now + LATEST * period)
+        else:
+            self._awaited = {name for name in self._awaited if self._is_new(name)}
+            self._opens, self._deadline = now, self._deadline + period
+        self._deadline = max(self._deadline, self._opens)
+        self._ticked = now
+        return [name for name, at in self._arrived.items() if now - at > self._max_age[name]]
+
+    def _is_new(self, name: str) -> bool:
+        return self._arrived[name] > self._ticked + SAME_TICK * self._period
+
+    def _complete(self) -> bool:
+        return bool(self._awaited) and all(map(self._is_new, self._awaited))
+
+    def _notice_stall(self, now: float) -> None:
+        if now > self._deadline + max(STALL * self._period, SHORTEST_STALL):
+            self._deaf_until = self._deadline = now + self._period
+
+
+class Lockstep(Schedule):
+    """Ticks once for each step of a world that waits, on the readings with that step's stamp."""
+
+    def __init__(self, rig: Rig, now: float) -> None:
+        self._stamps: dict[str, int | None] = dict.fromkeys(rig.sensors)
+        self._awaited = set(rig.sensors)
+        self._step: int | None = None
+        self._since = now
+
+    def arrive(self, name: str, stamp: int, now: float) -> bool:  # noqa: ARG002
+        """Note a reading."""
+        self._stamps[name] = stamp
+        self._awaited.add(name)
+        return True
+
+    def announce(self, stamp: int, now: float) -> None:
+        """Note the step to tick for."""
+        self._step, self._since = stamp, now
+
+    def due(self) -> float:
+        """At once when the step's readings are all there."""
+        if self._step is None:
+            return self._since + LOCKSTEP_IDLE
+        complete = all(self._stamps[name] == self._step for name in self._awaited)
+        return self._since + (0 if complete else LOCKSTEP_PATIENCE)
+
+    def tick(self, now: float) -> list[str]:
+        """Begin a tick. Returns the sensors that have no reading of this step."""
+        lost = [name for name, at in self._stamps.items() if at is None or at != self._step]
+        self._awaited.difference_update(lost)
+        self._step, self._since = None, now
+        return lost

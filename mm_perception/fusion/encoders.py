@@ -1,0 +1,133 @@
+"""One encoder for each kind of sensor: a preprocessed reading in, a flat feature out."""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mm_perception.fusion.augment import augment_pictures
+from mm_perception.kinds.sensor import Sensor
+
+KEYPOINTS = 16
+
+
+def mlp(*sizes: int) -> nn.Sequential:
+    """Linear layers of these widths, with ReLU between them."""
+    layers = [layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+class Standardise(nn.Module):
+    """Shifts and scales each channel by fixed statistics, which travel with the weights."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("deviation", torch.ones(size))
+
+    def calibrate(self, values: np.ndarray) -> None:
+        """Take the statistics of [samples, size]. A constant channel is left unscaled."""
+        deviation = values.std(0, dtype=np.float64)
+        self.mean[:] = torch.from_numpy(values.mean(0, dtype=np.float64))
+        self.deviation[:] = torch.from_numpy(np.where(deviation > 1e-5, deviation, 1.0))
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Standardised values."""
+        return (values - self.mean) / self.deviation
+
+
+class Encoder(nn.Module):
+    """Maps [batch, *sensor.shape] to [batch, size]."""
+
+    size: int
+
+    def __init__(self, sensor: Sensor) -> None:
+        super().__init__()
+        self.shape = sensor.shape
+
+    def calibrate(self, readings: np.ndarray) -> None:
+        """Take what statistics it needs from the training data."""
+
+    def augment(self, readings: Tensor) -> Tensor:
+        """Vary training windows [time, batch, ...] as the real world would."""
+        return readings
+
+
+class VectorEncoder(Encoder):
+    """A few numbers are their own features."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        super().__init__(sensor)
+        self.size = sensor.shape[0]
+        self.standardise = Standardise(self.size)
+
+    def calibrate(self, readings: np.ndarray) -> None:
+        """Each channel's mean and deviation."""
+        self.standardise.calibrate(readings)
+
+    def forward(self, readings: Tensor) -> Tensor:
+        """Standardised values."""
+        features: Tensor = self.standardise(readings)
+        return features
+
+
+class CameraEncoder(Encoder):
+    """A small convolutional network that ends in the positions of keypoints (spatial softmax)."""
+
+    grid: Tensor
+
+    def __init__(self, sensor: Sensor) -> None:
+        super().__init__(sensor)
+        self.size = 2 * KEYPOINTS
+        self.convolutions = nn.Sequential(
+            nn.Conv2d(3, 16, 4, stride=2, padding=1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(16, 32, 3, stride=2, padding=1, bias=False),
+            nn.BatchNorm2d(32),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(32, 32, 3, padding=1, bias=False),
+            nn.BatchNorm2d(32),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(32, KEYPOINTS, 1),
+        )
+        self.normalise = nn.BatchNorm1d(self.size)
+        axes = [torch.linspace(-1, 1, (side // 2 + 1) // 2) for side in sensor.shape[:2]]
+        self.register_buffer("grid", torch.cartesian_prod(*axes))
+
+    def augment(self, readings: Tensor) -> Tensor:
+        """Other light, noise and a slightly moved camera."""
+        return augment_pictures(readings)
+
+    def forward(self, readings: Tensor) -> Tensor:
+        """Keypoint coordinates of pictures [batch, height, width, 3], valued 0 to 255."""
+        pictures = readings.float()
+        brightness = pictures.mean((1, 2, 3), keepdim=True)  # dividing by it cancels the light
+        pictures = (pictures * (2 / (brightness + 1)) - 2).permute(0, 3, 1, 2)
+        device = pictures.device.type
+        if self.training and _has_bfloat16(device):
+            with torch.autocast(device, torch.bfloat16):
+                maps = self.convolutions(pictures)
+        else:
+            maps = self.convolutions(pictures)
+        keypoints = maps.float().flatten(2).softmax(2) @ self.grid
+        features: Tensor = self.normalise(keypoints.flatten(1))
+        return features
+
+
+@cache
+def _has_bfloat16(device: str) -> bool:
+    """Whether it is faster than float32 here. Emulated, it is far slower."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+ENCODERS: dict[str, type[Encoder]] = {
+    "camera": CameraEncoder,
+    "vector": VectorEncoder,
+}

@@ -1,0 +1,76 @@
+"""The one training loop. It can be killed at any moment, and resumes to the same result."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mm_perception.errors import InputError
+from mm_perception.files import replacing
+
+WEIGHT_DECAY = 0.02
+WARM_UP = 0.02  # of all steps
+LARGEST_GRADIENT = 2.0
+SAVE_EVERY = 20.0  # seconds
+
+
+def best_device() -> torch.device:
+    """The GPU if there is one."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Fit:
+    """Minimises a model's named losses with AdamW, on one cosine schedule of `steps` steps.
+
+    If `checkpoint` exists, the model and the optimiser go on from there.
+    """
+
+    def __init__(
+        self, model: nn.Module, checkpoint: Path, *, steps: int, learning_rate: float, seed: int
+    ) -> None:
+        self._model = model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._checkpoint, self._steps, self._rate, self._seed = checkpoint, steps, learning_rate, seed
+        self._optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+        self.step = 0
+        if checkpoint.exists():
+            saved = torch.load(checkpoint, best_device(), weights_only=True)
+            model.load_state_dict(saved["model"])
+            self._optimiser.load_state_dict(saved["optimiser"])
+            self.step = saved["step"]
+
+    def run(
+        self, until: int, losses: Callable[[], dict[str, Tensor]], advance: Callable[[int], None]
+    ) -> None:
+        """Train up to step `until`. `losses` draws a batch, with torch's random numbers."""
+        self._model.train()
+        saved_at = time.monotonic()
+        while self.step < until:
+            torch.manual_seed(int(np.random.default_rng([self._seed, self.step]).integers(2**62)))
+            done = (self.step + 1) / self._steps
+            scale = min(done / WARM_UP, 1) * (1 + math.cos(math.pi * self.step / self._steps)) / 2
+            self._optimiser.param_groups[0]["lr"] = self._rate * scale
+            terms = losses()
+            self._optimiser.zero_grad()
+            torch.stack(list(terms.values())).sum().backward()  # type: ignore[no-untyped-call]
+            norm = nn.utils.clip_grad_norm_(self._model.parameters(), LARGEST_GRADIENT, foreach=True)
+            if not norm.isfinite():
+                values = ", ".join(f"{name} {term.item():.3g}" for name, term in terms.items())
+                raise InputError(
+                    f"Training diverged at step {self.step} (losses: {values}). "
+                    "Lower policy.learning_rate."
+                )
+            self._optimiser.step()
+            self.step += 1
+            advance(1)
+            if self.step == until or time.monotonic() - saved_at > SAVE_EVERY:
+                self._save()
+                saved_at = time.monotonic()
+
+    def _save(self) -> None:
+        state = {"model": self._model.state_dict(), "optimiser": self._optimiser.state_dict()}
+        with replacing(self._checkpoint) as file:
+            torch.save(state | {"step": self.step}, file)

@@ -1,0 +1,28 @@
+"""The registry of sensor kinds. A new kind is one file here and one line below."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from mm_perception.errors import InputError, check_known
+from mm_perception.kinds.camera import Camera
+from mm_perception.kinds.sensor import Sensor
+from mm_perception.kinds.vector import Vector
+
+KINDS: dict[str, type[Sensor]] = {
+    "camera": Camera,
+    "vector": Vector,
+}
+
+
+def _of_its_kind(given: Any) -> Any:
+    if isinstance(given, Sensor):
+        return given
+    if not isinstance(given, Mapping) or "kind" not in given:
+        raise InputError(f"A sensor needs the key `kind`. Choose from: {', '.join(KINDS)}.")
+    check_known("sensor kind", str(given["kind"]), KINDS)
+    return KINDS[given["kind"]].model_validate(given)
+
+
+AnySensor = Annotated[SerializeAsAny[Sensor], BeforeValidator(_of_its_kind)]

@@ -1,0 +1,36 @@
+"""The temporary folder of one running stack, from which a restarted node carries on."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mm_perception.bundle import Bundle
+from mm_perception.files import replacing
+
+BAD_INPUT, FINISHED = 2, 3  # exit codes with which a node ends the whole stack
+
+
+@dataclass(frozen=True)
+class Session:
+    """Holds a copy of the bundle, bound to the rig, and a few values for each node."""
+
+    folder: Path
+
+    def keep_bundle(self, bundle: Bundle) -> None:
+        """Copy the bundle, so that retraining it or editing the rig cannot change this run."""
+        bundle.save(self.folder / "bundle")
+
+    def bundle(self) -> Bundle:
+        """The bundle as it was when the stack started."""
+        return Bundle.load(self.folder / "bundle")
+
+    def remember(self, node: str, **values: Any) -> None:
+        """Store what the node must still know after a kill."""
+        with replacing(self.folder / f"{node}.json") as file:
+            file.write(json.dumps(values).encode())
+
+    def recall(self, node: str) -> dict[str, Any]:
+        """What the node last stored. It is empty at the first start."""
+        path = self.folder / f"{node}.json"
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}

@@ -1,0 +1,161 @@
+"""The simulator node: `command` in, sensor topics out."""
+
+import math
+import time
+from dataclasses import asdict
+
+import numpy as np
+from mm_msgs.msg import Command, WorldStep
+from mm_msgs.srv import SetPlugged
+from rclpy.duration import Duration
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import Header
+
+import mm_sim
+from mm_perception.errors import InputError
+from mm_perception.nodes.stack_node import (
+    EVERY,
+    NEWEST,
+    OK,
+    Report,
+    StackNode,
+    message_type,
+    nanoseconds,
+    run,
+)
+from mm_perception.session import FINISHED
+from mm_sim.simulation import Simulation, Tally
+
+
+class SimulatorNode(StackNode):
+    """After a kill it begins its episode again, with the same sensors unplugged."""
+
+    def __init__(self) -> None:
+        super().__init__("simulator")
+        rig = self._rig = self.session.bundle().rig
+        seed = self.setting("seed", 0, "The first episode's seed")
+        self._episodes = self.setting("episodes", 0, "Stop after so many; 0 for never")
+        sensors = self.setting("sensors", "", "The sensors to start with, separated by commas")
+        self._sensors = {
+            name: self.create_publisher(message_type(sensor.MESSAGE), rig.topic(name), NEWEST)
+            for name, sensor in rig.sensors.items()
+        }
+        self._steps = self.create_publisher(WorldStep, "world_step", EVERY)
+        self.create_subscription(Command, "command", self._hear_command, NEWEST)
+        self.create_service(SetPlugged, "plug", self._plug)
+        use_sim_time = self.get_parameter("use_sim_time").value
+        self._clock_out = self.create_publisher(Clock, "/clock", NEWEST) if use_sim_time else None
+
+        world, before = mm_sim.make(rig), self.session.recall("simulator")
+        world.plugged = before.get("plugged", sensors.split(",") if sensors else list(rig.sensors))
+        tally = Tally(**before.get("tally", {}))
+        self._simulation = Simulation(world, seed, tally, lockstep=self.lockstep)
+        self._stamp = time.time_ns()
+        self._cameras = {
+            name: (
+                self.create_publisher(CameraInfo, f"sensors/{name}/camera_info", NEWEST),
+                _camera_info(sensor.shape, angle),
+            )
+            for name, sensor in rig.sensors.items()
+            if (angle := world.field_of_view(name))
+        }
+
+    def _hear_command(self, command: Command) -> None:
+        stamp = nanoseconds(command.header.stamp)
+        self._simulation.command(np.asarray(command.values), stamp, time.monotonic())
+
+    def _plug(self, request: SetPlugged.Request, response: SetPlugged.Response) -> SetPlugged.Response:
+        world, name = self._simulation.world, request.sensor
+        try:
+            self._rig.check_sensors([name])
+        except InputError as error:
+            response.message = str(error)
+            return response
+        world.plugged = [other for other in world.plugged if other != name] + [name] * request.plugged
+        self._remember()
+        response.success = True
+        response.message = f"{name} is {'plugged in' if request.plugged else 'unplugged'}."
+        return response
+
+    def _remember(self) -> None:
+        simulation = self._simulation
+        plugged, tally = simulation.world.plugged, asdict(simulation.tally)
+        self.session.remember("simulator", plugged=plugged, tally=tally)
+
+    def poll(self, now: float) -> float:
+        """Step and publish if it is time."""
+        simulation = self._simulation
+        if 0 < self._episodes <= simulation.tally.episodes:
+            self.exit_code = FINISHED
+        elif now >= simulation.due:
+            simulation.advance(now)
+            if simulation.ended:
+                self._announce()
+                self._remember()
+                simulation.begin_episode()
+            self._announce()
+            self._publish_readings()
+        return simulation.due
+
+    def _announce(self) -> None:
+        simulation = self._simulation
+        if not self._clock_out:
+            self._stamp = max(time.time_ns(), self._stamp + 1)
+        elif not simulation.ended:
+            self._stamp += round(1e9 / self._rig.rate)
+            self._clock_out.publish(Clock(clock=self._header().stamp))
+        simulation.sent(self._stamp)
+        self._steps.publish(
+            WorldStep(
+                header=self._header(),
+                seed=simulation.seed,
+                step=simulation.step,
+                applied=simulation.applied.tolist(),
+                ended=simulation.ended,
+                success=simulation.success,
+            )
+        )
+
+    def _publish_readings(self) -> None:
+        for name, reading in self._simulation.readings.items():
+            publisher, camera = self._sensors[name], self._cameras.get(name)
+            message = publisher.msg_type(header=self._header(f"{name}_optical" if camera else name))
+            self._rig.sensors[name].fill(message, reading)
+            publisher.publish(message)
+            if camera and camera[0].get_subscription_count():
+                camera[1].header = message.header
+                camera[0].publish(camera[1])
+
+    def _header(self, frame: str = "") -> Header:
+        return Header(stamp=Time(nanoseconds=self._stamp).to_msg(), frame_id=frame)
+
+    def reports(self) -> list[Report]:
+        """The tally."""
+        tally = self._simulation.tally
+        message = f"{tally.successes} of {tally.episodes} episodes succeeded"
+        return [Report("simulator", OK, message, asdict(tally))]
+
+    def finish(self) -> None:
+        """Let listeners hear of the last episode."""
+        self._steps.wait_for_all_acked(Duration(seconds=0.1))
+
+
+def _camera_info(shape: tuple[int, ...], angle: float) -> CameraInfo:
+    height, width = shape[:2]
+    focal, x, y = height / 2 / math.tan(angle / 2), (width - 1) / 2, (height - 1) / 2
+    matrix = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
+    return CameraInfo(
+        height=height,
+        width=width,
+        distortion_model="plumb_bob",
+        d=[0.0] * 5,
+        k=matrix.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.c_[matrix, np.zeros(3)].ravel(),
+    )
+
+
+if __name__ == "__main__":
+    run(lambda: [SimulatorNode()])
