@@ -1,12 +1,9 @@
 """Runs `mm run`, which checks the arguments and starts, restarts and stops the nodes."""
 
 import asyncio
-import atexit
-import os
 import posixpath
-import signal
+import shutil
 import sys
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -70,27 +67,20 @@ def end_launch(event: ProcessExited, context: LaunchContext, top_level: bool) ->
     return Shutdown(reason="mm run ended")
 
 
-def stop_if_running(process: ExecuteProcess) -> None:
-    """On SIGTERM, launch exits without stopping its processes, and the robot would keep moving."""
-    pid = (process.process_details or {}).get("pid")
-    if pid and process.return_code is None:
-        with suppress(ProcessLookupError, ChildProcessError):
-            os.kill(pid, signal.SIGTERM)
-            os.waitpid(pid, 0)
-
-
 def start(context: LaunchContext) -> list[ExecuteProcess]:
     top_level = is_top_level(context)
     mm = Path(get_package_prefix("mm_control"), "bin", "mm")
     arguments = [f"{name}:={value}" for name, value in given_arguments(context, top_level).items()]
+    # SIGTERM or SIGKILL ends launch without a word to its processes, and the robot would keep
+    # moving. This has the kernel tell `mm run`.
+    tether = ["setpriv", "--pdeathsig", "TERM"] if shutil.which("setpriv") else []
     process = ExecuteProcess(
-        cmd=[str(mm), "run", *arguments],
+        cmd=[*tether, str(mm), "run", *arguments],
         name="mm",
         output="screen",
         additional_env={"PYTHONUNBUFFERED": "1"},
         on_exit=partial(end_launch, top_level=top_level),
     )
-    atexit.register(stop_if_running, process)
     return [process]
 
 

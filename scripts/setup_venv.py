@@ -135,7 +135,8 @@ def main(extras: list[str]) -> None:
     groups = [group for group in ("run", *extras) if not is_done(group, state)]
     if groups:
         print(f"Installing dependencies ({', '.join(groups)}); ROS 2 is from {ros or 'wheels'}")
-        pip("install", "--quiet", *requirements(groups, ros))
+        # Beside a sourced ROS, pip would warn about every unrelated package of the system's.
+        pip("install", "--quiet", "--no-warn-conflicts", *requirements(groups, ros))
         for group in groups:
             mark_done(group, state)
 

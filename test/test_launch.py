@@ -84,6 +84,13 @@ def given():
     return json.loads(Path("given.json").read_text())
 
 
+def appears(name):
+    deadline = time.monotonic() + 20
+    while not Path(name).exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return Path(name).exists()
+
+
 def parent(before=""):
     path = Path(LAUNCH_FILE.name)  # the same name must not make it pass for the file itself
     path.write_text(PARENT.format(before=before, launch_file=str(LAUNCH_FILE)))
@@ -132,13 +139,10 @@ def test_failure_ends_the_parents_launch_too():
     assert status != 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_signal_to_the_launch_lets_mm_stop_in_order(number):
     command = [*ROS2_LAUNCH, "--noninteractive", LAUNCH_FILE, "seed:=wait"]
     with subprocess.Popen(command) as process:
-        deadline = time.monotonic() + 20
-        while not Path("given.json").exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        assert appears("given.json")
         process.send_signal(number)
-        process.wait(timeout=20)
-    assert Path("stopped").exists()
+    assert appears("stopped")
