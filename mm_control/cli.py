@@ -1,7 +1,6 @@
 """The `mm` command. Each command imports what it needs, so that none waits for the others'."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,7 +32,9 @@ _RUN_ARGUMENTS = "\b\n" + "\n".join(
 
 
 @app.command(epilog=_RUN_ARGUMENTS)
-def run(arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")] = None) -> None:
+def run(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")] = None,
+) -> None:
     """Start the stack, and restart any node that dies."""
     from mm_control.settings import Settings
     from mm_control.supervisor import supervise
@@ -91,8 +92,6 @@ def train(
 
     loaded = Recipe.load(recipe, overrides or [])
     out = out or Path("runs", Path(recipe).stem)
-    # Threads that spin while they wait make training ten times slower on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         from mm_control.learn import training
     except ModuleNotFoundError as error:
@@ -102,7 +101,9 @@ def train(
         ) from None
     bundle = training.train(loaded, out)
     evidence = bundle.evidence
-    print(f"Wrote {out}. The bare policy, {tables.episodes(evidence.first_seed, evidence.episodes)}")
+    print(
+        f"Wrote {out}. The bare policy, {tables.episodes(evidence.first_seed, evidence.episodes)}"
+    )
     print(tables.scores(bundle, evidence.scores))
 
 
@@ -126,7 +127,9 @@ def evaluate(
     if as_json:
         print(json.dumps(tables.scores_document(loaded, scores, seeds, guard=guard)))
     else:
-        print(f"{'With the guard' if guard else 'The bare policy'}, {tables.episodes(seed, episodes)}")
+        print(
+            f"{'With the guard' if guard else 'The bare policy'}, {tables.episodes(seed, episodes)}"
+        )
         print(tables.scores(loaded, scores))
 
 

@@ -60,7 +60,9 @@ def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
                 step = agent.step({name: readings[name] for name in seen}, sent=guard.sent)
                 action = label if rng.random() < EXPERT_SHARE else step.action
             else:
-                noise = NOISE_MEMORY * noise + rng.normal(0, strength) * (1 - NOISE_MEMORY**2) ** 0.5
+                noise = (
+                    NOISE_MEMORY * noise + rng.normal(0, strength) * (1 - NOISE_MEMORY**2) ** 0.5
+                )
                 action = label + noise
             now = tick / rig.rate
             guard.submit(action, trusted=rng.random() >= HOLD_SHARE, made=now, now=now)
@@ -71,5 +73,5 @@ def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
         name: np.stack([sensor.preprocess(readings[name]) for readings in raw])
         for name, sensor in rig.sensors.items()
     }
-    columns = (np.array(column, np.float32) for column in (labels, sent, states))
-    Episodes(ready, *columns, np.array(ticks)).save(path)
+    labels, sent, states = (np.array(column, np.float32) for column in (labels, sent, states))
+    Episodes(ready, labels, sent, states, np.array(ticks)).save(path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from mm_perception import shipped
 from mm_perception.errors import InputError
 
-SHARED_MEMORY = Path("/dev/shm")  # noqa: S108
+SHARED_MEMORY = Path("/dev/shm")
 NEEDED_BYTES = 200 * 2**20  # a segment for each process, and for those that were just killed
 PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 MAX_DOMAIN = 232

@@ -17,25 +17,31 @@ MAX_EPISODES = 20_000
 class Data(Section):
     """How much to collect from the world."""
 
-    demonstrations: int = Field(400, ge=1, le=MAX_EPISODES)  # episodes by the expert, with noise
-    rounds: int = Field(2, ge=0, le=20)  # in which the policy acts and the expert corrects (DAgger)
-    corrections: int = Field(200, ge=1, le=MAX_EPISODES)  # episodes in each of those rounds
+    demonstrations: int = Field(
+        default=400, ge=1, le=MAX_EPISODES
+    )  # episodes by the expert, with noise
+    rounds: int = Field(
+        default=2, ge=0, le=20
+    )  # in which the policy acts and the expert corrects (DAgger)
+    corrections: int = Field(default=200, ge=1, le=MAX_EPISODES)  # episodes in each of those rounds
 
 
 class Learner(Section):
     """How the policy, and the fusion with it, is fitted."""
 
     learner: Literal["imitation"] = "imitation"
-    steps: int = Field(16_000, ge=1)
-    batch: int = Field(48, ge=8, le=4096)  # ticks
-    learning_rate: float = Field(3e-3, gt=0)
-    state_weight: float = Field(1.0, ge=0)  # of the loss that sees the simulator's true state
+    steps: int = Field(default=16_000, ge=1)
+    batch: int = Field(default=48, ge=8, le=4096)  # ticks
+    learning_rate: float = Field(default=3e-3, gt=0)
+    state_weight: float = Field(
+        default=1.0, ge=0
+    )  # of the loss that sees the simulator's true state
 
 
 class Measurement(Section):
     """How the evidence is measured. The blind baseline and holding still always are."""
 
-    episodes: int = Field(200, ge=1, le=MAX_EPISODES)  # for each condition
+    episodes: int = Field(default=200, ge=1, le=MAX_EPISODES)  # for each condition
     baselines: tuple[Literal["concat", "concat-dropout"], ...] = ()
 
 
@@ -43,7 +49,7 @@ class Recipe(Section):
     """A recipe's file states only what differs from these defaults."""
 
     rig: Rig
-    seed: int = Field(0, ge=0, le=MAX_SEED)
+    seed: int = Field(default=0, ge=0, le=MAX_SEED)
     data: Data = Data()
     fusion: dict[str, Any] = {"method": "f2c"}  # noqa: RUF012 (its method checks the rest)
     policy: Learner = Learner()

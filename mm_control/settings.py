@@ -74,7 +74,9 @@ class Settings(Section):
         return documents.validate(cls, values | given | {"others": others}, "Argument")
 
 
-def _read_parameters(path: Path, namespace: str, others: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _read_parameters(
+    path: Path, namespace: str, others: dict[str, dict[str, Any]]
+) -> dict[str, Any]:
     """The arguments in a ROS parameter file. Other parameters of our nodes go into `others`."""
     arguments: dict[str, Any] = {}
     sections = _sections(documents.read(path), "", path)
@@ -82,7 +84,7 @@ def _read_parameters(path: Path, namespace: str, others: dict[str, dict[str, Any
         for node in (node for node in NODES if fnmatchcase(f"{namespace}/{node}", pattern)):
             for key, value in parameters.items():
                 if key in ARGUMENTS and key not in ("namespace", "params_file"):
-                    value = ",".join(map(str, value)) if isinstance(value, list) else value  # noqa: PLW2901
+                    value = ",".join(map(str, value)) if isinstance(value, list) else value
                     if arguments.setdefault(key, value) != value:
                         raise InputError(f"{path} gives {key!r} two values. Keep one.")
                 elif key.startswith("qos_overrides"):

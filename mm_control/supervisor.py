@@ -1,6 +1,5 @@
 """Starting the stack's processes, restarting any that die, and leaving nothing behind."""
 
-import ctypes
 import hashlib
 import os
 import signal
@@ -14,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mm_control import dds, graph
+from mm_control.orphans import end_with_parent
 from mm_control.settings import Settings
 from mm_perception.bundle import locate
 from mm_perception.errors import InputError
@@ -23,7 +23,6 @@ POLL = 0.02  # seconds
 GRACE = 2.0  # seconds for a process to end by itself
 SHORT_LIFE, MAX_SHORT_LIVES = 10.0, 5  # crashes in a row, each this soon after its start
 ENDED_FROM_OUTSIDE = (0, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
-PR_SET_PDEATHSIG = 1
 
 
 def supervise(settings: Settings) -> int:
@@ -59,12 +58,12 @@ class _Child:
 
     def _start(self) -> None:
         self._started = time.monotonic()
-        self._process = subprocess.Popen(  # noqa: S603
+        self._process = subprocess.Popen(
             self._command,
             env=self._environment,
             stdin=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C reaches the supervisor alone, which keeps the order
-            preexec_fn=end_with_parent,  # noqa: PLW1509 (the supervisor has no threads)
+            preexec_fn=end_with_parent,
         )
 
     def tend(self) -> int | None:
@@ -92,11 +91,6 @@ class _Child:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-
-
-def end_with_parent() -> None:
-    """Have the kernel send this process SIGTERM when its parent dies, even by `kill -9`."""
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 @contextmanager

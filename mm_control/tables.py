@@ -19,7 +19,9 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 def status(found: Mapping[str, Any]) -> str:
     """`mm status`, for people."""
     rows = [("guard", found["guard"] or "unknown", found["guard_reason"] or "")]
-    rows += [(name, state, found["reasons"].get(name, "")) for name, state in found["sensors"].items()]
+    rows += [
+        (name, state, found["reasons"].get(name, "")) for name, state in found["sensors"].items()
+    ]
     lines = [table(rows), ""]
     if found["ticks"] is not None:
         lines.append(f"{found['ticks']} ticks on {found['provider']}.")
@@ -41,7 +43,9 @@ def scores(bundle: "Bundle", measured: Mapping[str, "Score"]) -> str:
     for name, score in measured.items():
         interval = f"{100 * score.low:.1f}-{score.high:.1%}"
         trusted = {True: "yes", False: "no", None: ""}[verdicts.get(name)]
-        others = (f"{its[name].mean:.1%}" if name in its else "" for its in evidence.baselines.values())
+        others = (
+            f"{its[name].mean:.1%}" if name in its else "" for its in evidence.baselines.values()
+        )
         rows.append([name, f"{score.mean:.1%}", interval, trusted, *others])
     notes = [
         "dropout: each optional sensor is missing with probability 0.5 at every tick.",

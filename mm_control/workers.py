@@ -1,5 +1,6 @@
 """Spreading episodes over the cores, with progress on standard error."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 import mm_sim
+from mm_control.orphans import end_with_parent
 from mm_perception.rig import Rig
 
 if TYPE_CHECKING:
@@ -51,11 +53,18 @@ def spread(what: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         return results
     count = 1 if len(jobs) == 1 else min(joblib.cpu_count(), MAX_WORKERS)
     with progress(what, len(jobs)) as advance:
-        pool = joblib.Parallel(count, return_as="generator", batch_size=1, max_nbytes=None)
+        pool = joblib.Parallel(
+            count, return_as="generator", batch_size=1, max_nbytes=None, initializer=_start_worker
+        )
         for result in pool(joblib.delayed(job)() for job in jobs):
             results.append(result)
             advance(1)
     return results
+
+
+def _start_worker() -> None:
+    end_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
 
 def batches(seeds: range) -> list[range]:

@@ -52,7 +52,7 @@ class Realtime(Schedule):
         self._ticked = self._opens = self._deaf_until = now
         self._deadline = now + self._period
 
-    def arrive(self, name: str, stamp: int, now: float) -> bool:  # noqa: ARG002
+    def arrive(self, name: str, stamp: int, now: float) -> bool:
         """Note a reading, unless it may have queued while this process was suspended."""
         self._notice_stall(now)
         if now < self._deaf_until:
@@ -100,7 +100,7 @@ class Lockstep(Schedule):
         self._step: int | None = None
         self._since = now
 
-    def arrive(self, name: str, stamp: int, now: float) -> bool:  # noqa: ARG002
+    def arrive(self, name: str, stamp: int, now: float) -> bool:
         """Note a reading."""
         self._stamps[name] = stamp
         self._awaited.add(name)

@@ -48,7 +48,9 @@ class Manifest(Section):
     def _check_graphs(self) -> Self:
         needed = {"fusion", "policy", *map(encoder, self.rig.sensors)}
         if set(self.graphs) != needed:
-            raise InputError(f"Its rig needs the graphs {sorted(needed)}, not {sorted(self.graphs)}.")
+            raise InputError(
+                f"Its rig needs the graphs {sorted(needed)}, not {sorted(self.graphs)}."
+            )
         return self
 
 
@@ -67,11 +69,12 @@ class Bundle:
         folder = locate(name)
         manifest = _read_manifest(folder / MANIFEST)
         graphs = {name: _read_graph(folder, name, sha) for name, sha in manifest.graphs.items()}
+        bound = manifest.rig
         if isinstance(rig, Rig):
-            rig = rig.binding(manifest.rig, "The rig")
+            bound = rig.binding(bound, "The rig")
         elif rig:
-            rig = Rig.load(rig).binding(manifest.rig, f"The rig {rig}")
-        return cls(rig or manifest.rig, graphs, manifest.evidence, manifest.recipe)
+            bound = Rig.load(rig).binding(bound, f"The rig {rig}")
+        return cls(bound, graphs, manifest.evidence, manifest.recipe)
 
     def save(self, folder: Path) -> None:
         """Write the bundle, in place of any that is there."""

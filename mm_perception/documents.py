@@ -12,6 +12,7 @@ from mm_perception.errors import InputError, check_known
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16
 MAX_VALUES = 50_000  # with aliases expanded
+_NUMBERS = (int, float, int | None, float | None)
 
 
 class Section(BaseModel):
@@ -25,6 +26,8 @@ class Section(BaseModel):
         if isinstance(given, Mapping):
             for key in given:
                 check_known("key", key, cls.model_fields)
+                if isinstance(given[key], bool) and cls.model_fields[key].annotation in _NUMBERS:
+                    raise InputError(f"{key!r} takes a number, not {given[key]}.")
         return given
 
 
@@ -56,7 +59,7 @@ def parse(text: str | bytes, source: str) -> Any:
         "Simplify it."
     )
     try:
-        value = yaml.load(text, _Loader)  # noqa: S506 (a SafeLoader)
+        value = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}.") from None

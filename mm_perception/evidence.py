@@ -72,7 +72,7 @@ def subsets(names: Sequence[str], seed: int = 0) -> list[Subset]:
     sizes = range(count + 1) if count <= EVERY_SUBSET_UP_TO else (0, 1, count - 1, count)
     chosen = {picked for size in sizes for picked in itertools.combinations(range(count), size)}
     if count > EVERY_SUBSET_UP_TO:
-        rng = random.Random(seed)  # noqa: S311
+        rng = random.Random(seed)
         for _ in range(count):
             chosen.add(tuple(sorted(rng.sample(range(count), rng.randint(2, count - 2)))))
     ordered = sorted(chosen, key=lambda picked: (-len(picked), picked))
@@ -89,5 +89,7 @@ def deserving_trust(scores: Mapping[Subset, Score], floors: Sequence[Score]) -> 
     for floor in floors:
         if full.low > floor.high:
             needed = floor.mean + KEPT_GAIN * (full.mean - floor.mean)
-            return [s for s, score in scores.items() if score.mean >= needed and score.low > floor.high]
+            return [
+                s for s, score in scores.items() if score.mean >= needed and score.low > floor.high
+            ]
     return []

@@ -11,7 +11,9 @@ SHIFT = 2  # pixels
 Readings = dict[str, np.ndarray]
 
 
-def perturbation(cameras: Collection[str], rng: np.random.Generator) -> Callable[[Mapping[str, np.ndarray]], Readings]:
+def perturbation(
+    cameras: Collection[str], rng: np.random.Generator
+) -> Callable[[Mapping[str, np.ndarray]], Readings]:
     """One episode's changed room: darker or brighter, noisy, and each camera moved a little."""
     gain = rng.choice(GAINS)
     shifts = {name: rng.integers(-SHIFT, SHIFT + 1, 2) for name in cameras}

@@ -141,7 +141,9 @@ class Rig(Section):
         same("the list of actions", sorted(self.actions), sorted(trained.actions))
         for name, sensor in trained.sensors.items():
             for key in ("kind", "required", *sensor.LEARNT):
-                same(f"sensors.{name}.{key}", getattr(self.sensors[name], key), getattr(sensor, key))
+                same(
+                    f"sensors.{name}.{key}", getattr(self.sensors[name], key), getattr(sensor, key)
+                )
         for name, group in trained.actions.items():
             for key in ("kind", "names"):
                 same(f"actions.{name}.{key}", getattr(self.actions[name], key), getattr(group, key))

@@ -46,7 +46,7 @@ class Metaworld(World):
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": rig.rate}
         self.render_mode = "rgb_array"
         self.action_space = spaces.Box(-1.0, 1.0, (4,), np.float32)
-        self.observation_space = spaces.Dict(
+        self.observation_space = spaces.Dict(  # type: ignore[assignment]
             [
                 (name, spaces.Box(0, 255, sensor.shape, np.uint8))
                 if name in CAMERAS

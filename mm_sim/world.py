@@ -27,7 +27,7 @@ class World(gymnasium.Env[Readings, np.ndarray]):
     def read(self, name: str) -> np.ndarray:
         """One sensor's reading of the world as it is now."""
 
-    def field_of_view(self, name: str) -> float | None:  # noqa: ARG002
+    def field_of_view(self, name: str) -> float | None:
         """The vertical angle of a pinhole camera, in radians. None for any other sensor."""
         return None
 

@@ -98,7 +98,9 @@ class Pupil:
             error = error / self._policy.reach.clamp(min=1e-6)
             state = self._standardise(batch(episodes.states))[:, None]
             return terms | {
-                "action": functional.smooth_l1_loss(error, torch.zeros_like(error), beta=SMOOTH_BELOW),
+                "action": functional.smooth_l1_loss(
+                    error, torch.zeros_like(error), beta=SMOOTH_BELOW
+                ),
                 "state": settings.state_weight * (self._state_head(latents) - state).abs().mean(),
             }
 

@@ -92,7 +92,9 @@ def _measure(recipe: Recipe, bundle: Bundle, data: Sequence[Path], work: Path) -
             pupil = Pupil(its, episodes, work / f"{name}.pt")
             pupil.learn(episodes, its.policy.steps, f"Fitting the {name} baseline")
             what = f"Evaluating the {name} baseline"
-            return evaluation.score(pupil.bundle(episodes), conditions, seeds, guard=False, what=what)
+            return evaluation.score(
+                pupil.bundle(episodes), conditions, seeds, guard=False, what=what
+            )
 
         return kept(name, measure)
 

@@ -55,7 +55,10 @@ class Client:
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
     ) -> None:
         self._executor.shutdown()
         self.node.destroy_node()
@@ -74,7 +77,10 @@ class Client:
         """A list that grows by (steady time, message) for each message of `package/msg/Name`."""
         heard: list[tuple[float, Any]] = []
         self.node.create_subscription(
-            message_type(kind), topic, lambda message: heard.append((time.monotonic(), message)), EVERY
+            message_type(kind),
+            topic,
+            lambda message: heard.append((time.monotonic(), message)),
+            EVERY,
         )
         return heard
 
@@ -119,7 +125,9 @@ class Client:
             self._services[name] = self.node.create_client(kind, name)
         service, deadline = self._services[name], time.monotonic() + PATIENCE
         # A request or its answer is lost if discovery is not yet done. Each is safe to repeat.
-        while (left := deadline - time.monotonic()) > 0 and self.wait(left, service.service_is_ready):
+        while (left := deadline - time.monotonic()) > 0 and self.wait(
+            left, service.service_is_ready
+        ):
             answer = service.call_async(kind.Request(**fields))
             if self.wait(RETRY, answer.done):
                 if not answer.result().success:

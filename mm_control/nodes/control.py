@@ -19,7 +19,9 @@ class ControlNode(StackNode):
 
     def act(self, latent: Latent) -> None:
         """Publish the action for a latent."""
-        action = Action(header=latent.header, trusted=latent.trusted, guard_clock=latent.guard_clock)
+        action = Action(
+            header=latent.header, trusted=latent.trusted, guard_clock=latent.guard_clock
+        )
         action.values.frombytes(self._policy(np.asarray(latent.values)).tobytes())
         self._actions.publish(action)
 

@@ -89,11 +89,17 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         # The state goes first, so that perception knows the command before the world answers it.
         self._states.publish(
             GuardState(
-                state=guard.state, reason=guard.reason, sent=sent, armed_at=guard.armed_at, clock=now
+                state=guard.state,
+                reason=guard.reason,
+                sent=sent,
+                armed_at=guard.armed_at,
+                clock=now,
             )
         )
         if answering is not None and self._latched:
-            self._commands.publish(Command(header=answering, values=sent, stop=guard.state != ARMED))
+            self._commands.publish(
+                Command(header=answering, values=sent, stop=guard.state != ARMED)
+            )
         self._heartbeat_due = now + HEARTBEAT
 
     def poll(self, now: float) -> float:

@@ -24,7 +24,12 @@ class Concat(Method):
         self.network = mlp(size, 2 * HIDDEN, 2 * HIDDEN, options.latent)
 
     def fuse(
-        self, features: list[Tensor], present: list[Tensor], context: Tensor, carry: Tensor, sent: Tensor  # noqa: ARG002
+        self,
+        features: list[Tensor],
+        present: list[Tensor],
+        context: Tensor,
+        carry: Tensor,
+        sent: Tensor,
     ) -> Fused:
         """Join and transform."""
         parts = [torch.where(here, x, 0) for x, here in zip(features, present, strict=True)]

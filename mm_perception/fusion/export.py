@@ -43,7 +43,7 @@ class _Fusion(nn.Module):
 
 def export(method: Method, policy: nn.Module, episodes: Episodes) -> Bundle:
     """A bundle with no evidence yet, whose graphs agree with torch on the first of `episodes`."""
-    method, policy = (copy.deepcopy(module).cpu().eval() for module in (method, policy))
+    method, policy = copy.deepcopy(method).cpu().eval(), copy.deepcopy(policy).cpu().eval()
     rig, graphs, inputs = method.rig, {}, {}
     for name, module in zip(rig.sensors, method.encoders, strict=True):
         reading = torch.from_numpy(episodes.readings[name][[0, 0]])
@@ -51,7 +51,10 @@ def export(method: Method, policy: nn.Module, episodes: Episodes) -> Bundle:
         inputs[f"feature-{name}"] = torch.zeros(2, module.size)
     inputs["mask"], outputs = torch.ones(2, len(rig.sensors)), ["latent"]
     if method.carry_size:
-        inputs |= {"carry": torch.zeros(2, method.carry_size), "sent": torch.zeros(2, rig.action_size)}
+        inputs |= {
+            "carry": torch.zeros(2, method.carry_size),
+            "sent": torch.zeros(2, rig.action_size),
+        }
         outputs.append("next_carry")
     graphs["fusion"] = _graph(_Fusion(method).eval(), inputs, outputs)
     graphs["policy"] = _graph(policy, {"latent": torch.zeros(2, method.latent_size)}, ["action"])
@@ -76,7 +79,9 @@ def check(bundle: Bundle, method: Method, policy: nn.Module, episodes: Episodes)
         perception.reset()
         for tick in ticks:
             sent = episodes.sent[tick]
-            latent, fused = method([x[[tick]] for x in features], mask, carry, torch.tensor(sent[None]))
+            latent, fused = method(
+                [x[[tick]] for x in features], mask, carry, torch.tensor(sent[None])
+            )
             carry = fused.carry
             for name in present:
                 perception.take(name, episodes.readings[name][tick], tick / rig.rate)
@@ -92,16 +97,21 @@ def check(bundle: Bundle, method: Method, policy: nn.Module, episodes: Episodes)
 
 def _graph(module: nn.Module, inputs: Mapping[str, Tensor], outputs: list[str]) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    batched = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    batched = torch.export.ShapesCollection()
     for example in inputs.values():
         batched[example] = {0: torch.export.Dim.DYNAMIC}
     arguments = tuple(inputs.values())
     with warnings.catch_warnings(action="ignore"):
-        traced = torch.export.export(module, arguments, dynamic_shapes=batched, strict=False)
+        shapes = batched.dynamic_shapes(module, arguments)
+        traced = torch.export.export(module, arguments, dynamic_shapes=shapes, strict=False)
         program = torch.onnx.export(
-            traced, input_names=list(inputs), output_names=outputs, opset_version=OPSET, verbose=False
+            traced,
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=OPSET,
+            verbose=False,
         )
-    assert program is not None  # noqa: S101
+    assert program is not None
     # Its notes hold stack traces, with the paths of the machine that trained it.
     ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     graph: bytes = program.model_proto.SerializeToString()

@@ -44,7 +44,12 @@ class F2C(Method):
             self.carry_size, self.window = options.latent + 1, MEMORY_WINDOW
 
     def fuse(
-        self, features: list[Tensor], present: list[Tensor], context: Tensor, carry: Tensor, sent: Tensor
+        self,
+        features: list[Tensor],
+        present: list[Tensor],
+        context: Tensor,
+        carry: Tensor,
+        sent: Tensor,
     ) -> Fused:
         """See the module's docstring."""
         opinions = [

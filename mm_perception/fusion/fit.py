@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import joblib
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ WEIGHT_DECAY = 0.02
 WARM_UP = 0.02  # of all steps
 LARGEST_GRADIENT = 2.0
 SAVE_EVERY = 20.0  # seconds
+MAX_THREADS = 8
 
 
 def best_device() -> torch.device:
@@ -33,8 +35,15 @@ class Fit:
         self, model: nn.Module, checkpoint: Path, *, steps: int, learning_rate: float, seed: int
     ) -> None:
         self._model = model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._checkpoint, self._steps, self._rate, self._seed = checkpoint, steps, learning_rate, seed
-        self._optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+        self._checkpoint, self._steps, self._rate, self._seed = (
+            checkpoint,
+            steps,
+            learning_rate,
+            seed,
+        )
+        self._optimiser = torch.optim.AdamW(
+            model.parameters(), weight_decay=WEIGHT_DECAY, fused=True
+        )
         self.step = 0
         if checkpoint.exists():
             saved = torch.load(checkpoint, best_device(), weights_only=True)
@@ -46,6 +55,9 @@ class Fit:
         self, until: int, losses: Callable[[], dict[str, Tensor]], advance: Callable[[int], None]
     ) -> None:
         """Train up to step `until`. `losses` draws a batch, with torch's random numbers."""
+        # Torch's threads spin while they wait. With one on every core, any other busy process
+        # makes training ten times slower.
+        torch.set_num_threads(min(max(joblib.cpu_count() // 2, 1), MAX_THREADS))
         self._model.train()
         saved_at = time.monotonic()
         while self.step < until:
@@ -55,8 +67,10 @@ class Fit:
             self._optimiser.param_groups[0]["lr"] = self._rate * scale
             terms = losses()
             self._optimiser.zero_grad()
-            torch.stack(list(terms.values())).sum().backward()  # type: ignore[no-untyped-call]
-            norm = nn.utils.clip_grad_norm_(self._model.parameters(), LARGEST_GRADIENT, foreach=True)
+            torch.stack(list(terms.values())).sum().backward()
+            norm = nn.utils.clip_grad_norm_(
+                self._model.parameters(), LARGEST_GRADIENT, foreach=True
+            )
             if not norm.isfinite():
                 values = ", ".join(f"{name} {term.item():.3g}" for name, term in terms.items())
                 raise InputError(

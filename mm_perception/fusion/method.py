@@ -22,7 +22,7 @@ class Options(Section):
     """What a recipe may say under `fusion`. Each method adds its own."""
 
     method: str
-    latent: int = Field(32, ge=1, le=1024)
+    latent: int = Field(default=32, ge=1, le=1024)
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
 
 
@@ -60,7 +60,12 @@ class Method(nn.Module):
 
     @abstractmethod
     def fuse(
-        self, features: list[Tensor], present: list[Tensor], context: Tensor, carry: Tensor, sent: Tensor
+        self,
+        features: list[Tensor],
+        present: list[Tensor],
+        context: Tensor,
+        carry: Tensor,
+        sent: Tensor,
     ) -> Fused:
         """Fuse the optional sensors that are present.
 
@@ -103,7 +108,9 @@ class Method(nn.Module):
             latent, fused = self([feature[tick] for feature in features], mask, carry, sent[tick])
             latents.append(latent)
             carry = fused.carry
-            losses = {name: losses.get(name, 0) + term / time for name, term in fused.losses.items()}
+            losses = {
+                name: losses.get(name, 0) + term / time for name, term in fused.losses.items()
+            }
             if tick + 1 < time:
                 other = masks[torch.randint(len(masks), mask.shape[:2], device=sent.device)]
                 redrawn = torch.rand(*mask.shape[:2], 1, device=sent.device) < REDRAWN

@@ -57,9 +57,12 @@ class Camera(Sensor):
         if reading.shape == self.shape:
             return reading
         (height, width, _), (our_width, our_height) = reading.shape, self.size
-        if height < our_height or abs(width / height * our_height / our_width - 1) > ASPECT_TOLERANCE:
+        if (
+            height < our_height
+            or abs(width / height * our_height / our_width - 1) > ASPECT_TOLERANCE
+        ):
             raise InvalidReadingError(
-                f"a {width}x{height} picture does not shrink to the trained {our_width}x{our_height}"
+                f"a {width}x{height} picture does not shrink to the rig's {our_width}x{our_height}"
             )
         import cv2  # here, so that the guard, which only reads rigs, starts without it
 

@@ -22,8 +22,8 @@ class Sensor(Section):
 
     kind: str
     required: bool = False
-    rate: float | None = Field(None, gt=0)  # readings a second; by default the rig's rate
-    max_age: float | None = Field(None, gt=0)  # seconds; by default a few periods
+    rate: float | None = Field(default=None, gt=0)  # readings a second; by default the rig's rate
+    max_age: float | None = Field(default=None, gt=0)  # seconds; by default a few periods
 
     @property
     @abstractmethod

@@ -81,7 +81,9 @@ class PerceptionNode(StackNode):
             for name in self._schedule.tick(now):
                 self._perception.lose(name, "no fresh reading", now)
             percept = self._perception.fuse(self._sent)
-            latent = Latent(used=percept.used, trusted=percept.trusted, guard_clock=self._guard.clock)
+            latent = Latent(
+                used=percept.used, trusted=percept.trusted, guard_clock=self._guard.clock
+            )
             latent.header.stamp = Time(nanoseconds=self._stamp).to_msg()
             if percept.latent is not None:
                 latent.values.frombytes(percept.latent.tobytes())

@@ -58,7 +58,7 @@ class StackNode(Node):
         descriptor = ParameterDescriptor(description=meaning, read_only=True)
         return self.declare_parameter(name, default, descriptor).value
 
-    def poll(self, now: float) -> float:  # noqa: ARG002
+    def poll(self, now: float) -> float:
         """Do what is due. Runs after every callback, and at the time that it last returned."""
         return math.inf
 

@@ -66,14 +66,18 @@ class SimulatorNode(StackNode):
         stamp = nanoseconds(command.header.stamp)
         self._simulation.command(np.asarray(command.values), stamp, time.monotonic())
 
-    def _plug(self, request: SetPlugged.Request, response: SetPlugged.Response) -> SetPlugged.Response:
+    def _plug(
+        self, request: SetPlugged.Request, response: SetPlugged.Response
+    ) -> SetPlugged.Response:
         world, name = self._simulation.world, request.sensor
         try:
             self._rig.check_sensors([name])
         except InputError as error:
             response.message = str(error)
             return response
-        world.plugged = [other for other in world.plugged if other != name] + [name] * request.plugged
+        world.plugged = [other for other in world.plugged if other != name] + [
+            name
+        ] * request.plugged
         self._remember()
         response.success = True
         response.message = f"{name} is {'plugged in' if request.plugged else 'unplugged'}."

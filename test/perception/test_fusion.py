@@ -1,0 +1,120 @@
+"""These run over the registry, so a new method is tested without a new test."""
+
+import numpy as np
+import pytest
+import torch
+
+from mm_control import Agent
+from mm_control.learn.imitation import Pupil
+from mm_control.recipe import Recipe
+from mm_perception.data.episodes import Episodes
+from mm_perception.errors import InputError
+from mm_perception.fusion import METHODS, export, f2c
+from mm_perception.fusion.augment import augment_pictures
+from mm_perception.rig import Rig
+
+TOY = Rig(
+    rate=10,
+    world={"name": "toy"},
+    sensors={
+        "a": {"kind": "vector", "names": ["x", "constant"]},
+        "b": {"kind": "vector", "names": ["x"]},
+    },
+    actions={"arm": {"kind": "twist", "names": ["x"], "low": [-2], "high": [2]}},
+)
+FUSIONS = [{"method": name, "dropout": True} for name in METHODS]
+MEMORY = {"method": "f2c", "memory": True}
+
+
+def toy_episodes():
+    """Either sensor tells the action, which stays the same through an episode."""
+    x = np.random.default_rng(0).uniform(-1, 1, (100, 1)).repeat(6, 0).astype(np.float32)
+    readings = {"a": np.hstack([5 * x + 3, np.ones_like(x)]), "b": -x}
+    return Episodes(readings, x, np.zeros_like(x), x, np.tile(np.arange(6), 100))
+
+
+def pupil(folder, fusion, **policy):
+    folder.mkdir(exist_ok=True)
+    recipe = Recipe(rig=TOY, fusion=fusion, policy={"steps": 400} | policy)
+    return Pupil(recipe, toy_episodes(), folder / "model.pt")
+
+
+def trained_agent(folder, fusion):
+    learner = pupil(folder, fusion)
+    learner.learn(toy_episodes(), 400, "")
+    return Agent(learner.bundle(toy_episodes()), guard=False)
+
+
+@pytest.mark.parametrize("fusion", FUSIONS, ids=str)
+def test_it_learns_to_act_on_either_sensor(tmp_path, fusion):
+    agent = trained_agent(tmp_path, fusion)
+    for x in -0.6, 0.5:
+        for readings in {"a": [5 * x + 3, 1]}, {"b": [-x]}:
+            assert agent.step(readings).action == pytest.approx([x], abs=0.1)
+
+
+def test_memory_bridges_a_gap_and_a_reset_clears_it(tmp_path):
+    agent = trained_agent(tmp_path, MEMORY)
+    blank = agent.step({}).latent
+    for x in -0.6, 0.5:
+        agent.reset()
+        agent.step({"b": [-x]}, sent=np.zeros(1))
+        assert agent.step({}, sent=np.zeros(1)).action == pytest.approx([x], abs=0.15)
+    agent.reset()
+    np.testing.assert_array_equal(agent.step({}).latent, blank)
+    assert not np.allclose(agent.step({}, sent=np.ones(1)).latent, blank)
+
+
+@pytest.mark.parametrize("fusion", [*FUSIONS, MEMORY], ids=str)
+def test_a_missing_sensors_values_cannot_affect_the_latent(fusion):
+    kind = METHODS[fusion["method"]]
+    method = kind(TOY, kind.Options(**fusion))
+    rest = torch.tensor([[0.0, 1.0]]), torch.ones(1, method.carry_size), torch.ones(1, 1)
+    one, other = (
+        method([torch.full((1, 2), value), torch.ones(1, 1)], *rest)[0] for value in (0, np.nan)
+    )
+    assert torch.equal(one, other)
+
+
+def test_f2c_weighs_each_expert_by_its_inverse_variance():
+    method = f2c.F2C(TOY, f2c.F2C.Options(method="f2c", latent=1))
+    for expert, mean, precision in zip(method.experts, (1, 5), (3, 1), strict=True):
+        raw = f2c.LOG_PRECISION * np.arctanh(np.log(precision) / f2c.LOG_PRECISION)
+        expert[-1].weight.data[:], expert[-1].bias.data[:] = 0, torch.tensor([mean, raw])
+    nothing = torch.ones(1, 0)
+    latent, _ = method([torch.ones(1, 2), torch.ones(1, 1)], torch.ones(1, 2), nothing, nothing)
+    assert latent.item() == pytest.approx((3 * 1 + 1 * 5) / (f2c.PRIOR + 3 + 1))
+
+
+def test_a_resumed_fit_ends_as_an_unbroken_one(tmp_path):
+    pupil(tmp_path / "whole", MEMORY).learn(toy_episodes(), 20, "")
+    pupil(tmp_path / "cut", MEMORY).learn(toy_episodes(), 7, "")
+    resumed = pupil(tmp_path / "cut", MEMORY)
+    assert resumed.step == 7
+    resumed.learn(toy_episodes(), 20, "")
+    whole, cut = (torch.load(tmp_path / name / "model.pt")["model"] for name in ("whole", "cut"))
+    torch.testing.assert_close(cut, whole, rtol=0, atol=0)
+
+
+def test_a_loss_that_stops_being_finite_ends_the_run(tmp_path):
+    with pytest.raises(InputError, match=r"diverged at step \d+.*learning_rate"):
+        pupil(tmp_path, FUSIONS[0], learning_rate=1e30).learn(toy_episodes(), 50, "")
+
+
+def test_an_export_that_differs_from_torch_is_caught():
+    method = f2c.F2C(TOY, f2c.F2C.Options(method="f2c")).eval()
+    policy = torch.nn.Linear(method.latent_size, 1)
+    bundle = export.export(method, policy, toy_episodes())
+    method.experts[1][-1].bias.data += 0.1
+    with pytest.raises(export.ExportError, match="latent differs"):
+        export.check(bundle, method, policy, toy_episodes())
+
+
+def test_augmentation_moves_a_window_as_one_and_by_three_pixels_at_most():
+    torch.manual_seed(0)
+    pictures = torch.zeros(2, 200, 64, 64, 3, dtype=torch.uint8)
+    pictures[:, :, 30, 20, 1] = 200
+    brightest = augment_pictures(pictures).flatten(2).argmax(2)
+    assert torch.equal(brightest[0], brightest[1])
+    rows, columns, colours = np.unravel_index(brightest[0], (64, 64, 3))
+    assert (set(rows), set(columns), set(colours)) == (set(range(27, 34)), set(range(17, 24)), {1})

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from mm_perception import Perception
+from mm_perception.errors import InputError
+from mm_perception.runtime import CPU, CUDA
+
+
+def test_a_batch_encodes_like_the_agents_ticks(agent, world):
+    samples = [world.reset(seed=seed)[0] for seed in range(3)]
+    batch = {name: np.stack([sample[name] for sample in samples]) for name in ("wrist", "hand")}
+    ticks = [agent.step({name: sample[name] for name in batch}).latent for sample in samples]
+    np.testing.assert_allclose(Perception.load("metaworld").encode(batch), ticks, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        ({"left": np.zeros((1, 64, 64, 3), np.uint8)}, "requires hand"),
+        ({"hand": np.zeros((2, 4)), "left": np.zeros((1, 64, 64, 3))}, "same number of samples"),
+        ({"hand": np.full((1, 4), np.nan)}, "'hand' is invalid: x is nan"),
+        ({"hnad": np.zeros((1, 4))}, "No sensor 'hnad'"),
+    ],
+)
+def test_a_bad_batch_is_named(batch, message):
+    with pytest.raises(InputError, match=message):
+        Perception.load("metaworld").encode(batch)
+
+
+def test_cuda_really_runs_or_is_refused():
+    if Perception.load("metaworld").provider == CPU:
+        with pytest.raises(InputError, match="cuda cannot run here"):
+            Perception.load("metaworld", "cuda")
+    else:
+        assert Perception.load("metaworld", "cuda").provider == CUDA
+    assert Perception.load("metaworld", "cpu").provider == CPU

@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mm_perception import documents
+from mm_perception.errors import InputError
+from mm_perception.rig import Rig
+
+
+@pytest.fixture
+def edited(tmp_path, rig_text):
+    def load(old, new):
+        assert old in rig_text
+        path = tmp_path / "rig.yaml"
+        path.write_text(rig_text.replace(old, new, 1))
+        return Rig.load(path)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("rate:", "rat:", "No key 'rat'. Choose from: rate"),
+        ("left: {kind", "left: {max_aeg: 1, kind", "sensors.left: No key 'max_aeg'"),
+        ("right:", "left:", "line 6: .*'left' is repeated"),
+        ("required: true", "required: true, required: false", "'required' is repeated"),
+        ("kind: camera", "kind: camrea", "No sensor kind 'camrea'. Choose from: camera"),
+        ("{kind: camera}", "{}", "needs the key `kind`"),
+        ("rate: 40", "rate: 0", "rate: .*greater than 0"),
+        ("rate: 40", "rate: .nan", "rate: .*finite"),
+        ("rate: 40", "rate: yes", "'rate' takes a number"),
+        ("rate: 40", "", "rate: This key is missing"),
+        ("left:", "le ft:", "cannot be part of a topic's name"),
+        ("left:", "all:", "Rename that sensor"),
+        ("low: [-1, -1, -1]", "low: [-1, -1]", "one value for each"),
+        ("low: [-1, -1, -1]", "low: [0.5, -1, -1]", "must include 0"),
+        ("low: [-1]", "low: [2]", "reversed"),
+        ("actions:", "trust: {never: [[lft]]}\nactions:", "No sensor 'lft'"),
+        ("rate: 40", "rate: !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("rate: 40", "rate: " + "[" * 5000, "nests more than|not valid YAML"),
+        ("rate: 40", "rate: &a [*a]", "nests more than"),
+        ("rate: 40", "#" * 300_000, "larger than"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_mistake_in_a_rig_is_named(edited, old, new, message):
+    with pytest.raises(InputError, match=message):
+        edited(old, new)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_rig_saved_on_windows_reads_the_same(tmp_path, rig, rig_text, encoding):
+    path = tmp_path / "rig.yaml"
+    path.write_text(f"# 20°\n{rig_text}", encoding, newline="\r\n")
+    assert Rig.load(path) == rig
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("rate: 40", "rate: 20", "the rate is 20"),
+        ("pick-place", "push", "the world"),
+        ("  left: {kind: camera}\n", "", "the list of sensors"),
+        ("left: {kind: camera", "left: {kind: camera, size: [32, 32]", "sensors.left.size"),
+        ("left: {kind: camera", "left: {kind: vector, names: [a]", "sensors.left.kind"),
+        (", required: true", "", "sensors.hand.required"),
+        ("twist, names: [x, y, z]", "twist, names: [y, x, z]", "actions.arm.names"),
+    ],
+)
+def test_a_rig_that_does_not_fit_its_bundle_is_refused(edited, rig, old, new, message):
+    with pytest.raises(InputError, match=f"does not fit the bundle: {message}"):
+        edited(old, new).binding(rig, "It")
+
+
+def test_binding_restores_the_trained_order_and_keeps_new_limits(edited, rig):
+    slow = edited("high: [1, 1, 1]", "high: [0.5, 0.5, 0.5]")
+    shuffled = slow.model_copy(
+        update={key: dict(reversed(getattr(slow, key).items())) for key in ("sensors", "actions")}
+    )
+    bound = shuffled.binding(rig, "It")
+    assert list(bound.sensors) == list(rig.sensors)
+    assert [group.high for group in bound.actions.values()] == [(0.5, 0.5, 0.5), (1,)]
+
+
+@given(st.data())
+def test_a_mangled_rig_loads_or_gives_an_input_error(rig_text, data):
+    start = data.draw(st.integers(0, len(rig_text)))
+    end = start + data.draw(st.integers(0, 12))
+    text = rig_text[:start] + data.draw(st.text("{}[]:,-&*!?<|' \n0a", max_size=6)) + rig_text[end:]
+    try:
+        result = documents.validate(Rig, documents.parse(text, "rig"), "rig")
+    except InputError as error:
+        result = str(error)
+    assert isinstance(result, Rig) or (result.startswith("rig") and "\n" not in result)
