@@ -4,11 +4,23 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
+from mm_perception.errors import InputError
+from mm_perception.kinds.sensor import Sensor
+
 GAINS = (0.8, 1.2)
 NOISE = 5.0  # standard deviation, of 255
 SHIFT = 2  # pixels
 
 Readings = dict[str, np.ndarray]
+
+
+# (reading, time in seconds) -> the reading as it goes on, or None if none does.
+Fault = Callable[[np.ndarray, float], np.ndarray | None]
+
+
+def make(kind: str, sensor: Sensor, seed: int = 0) -> Fault:
+    """A fault of this kind, which begins with the first reading that it is given."""
+    raise InputError(f"No fault {kind!r}.")
 
 
 def perturbation(

@@ -1,15 +1,18 @@
-"""The rig: one description of a robot or simulated world, for training and deployment alike."""
+"""The rig: one description of a robot or simulated world, for recording, training and running."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from mm_perception import documents, shipped
+from mm_perception.actions import ActionGroup
 from mm_perception.documents import Section
 from mm_perception.errors import InputError, check_known
 from mm_perception.kinds import AnySensor
+from mm_perception.kinds.joints import Joints
 
 MAX_SENSORS = 32
 MAX_RATE = 1000.0
@@ -31,31 +34,6 @@ def _check_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(_check_name)]
 
 
-class ActionGroup(Section):
-    """Values that are commanded together and share one kind of stop."""
-
-    kind: Literal["twist", "gripper"]
-    names: tuple[str, ...] = Field(min_length=1)
-    low: tuple[float, ...]
-    high: tuple[float, ...]
-
-    @model_validator(mode="after")
-    def _check_limits(self) -> Self:
-        if not len(self.names) == len(self.low) == len(self.high):
-            raise InputError(f"Give `low` and `high` one value for each of {list(self.names)}.")
-        for name, low, high in zip(self.names, self.low, self.high, strict=True):
-            if low > high:
-                raise InputError(f"The limits of {name!r} are reversed: {low} is above {high}.")
-            if self.is_velocity and not low <= 0 <= high:
-                raise InputError(f"The limits of {name!r} must include 0, which is its stop.")
-        return self
-
-    @property
-    def is_velocity(self) -> bool:
-        """Whether its stop is zero. Any other group stops by keeping its value."""
-        return self.kind == "twist"
-
-
 class World(Section):
     """The simulated world that stands in for devices and topics."""
 
@@ -73,11 +51,12 @@ class Trust(Section):
 class Rig(Section):
     """Rate, sensors, action and limits."""
 
-    rate: float = Field(gt=0, le=MAX_RATE)  # ticks a second
-    world: World
+    rate: float = Field(ge=1, le=MAX_RATE)  # ticks a second
+    world: World | None = None
     sensors: dict[Name, AnySensor] = Field(min_length=1, max_length=MAX_SENSORS)
     actions: dict[Name, ActionGroup] = Field(min_length=1)
     trust: Trust = Trust()
+    max_run: float | None = Field(default=None, gt=0)  # seconds from arming to disarming
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
@@ -91,6 +70,35 @@ class Rig(Section):
             raise InputError(f"{name!r} names a condition in evidence. Rename that sensor.")
         for subset in self.trust.always + self.trust.never:
             self.check_sensors(subset)
+        for name, group in self.actions.items():
+            if group.learn_from:
+                check_known("`joints` sensor", group.learn_from, self._joints(), f"actions.{name}")
+                for joint in group.names:
+                    check_known("joint", joint, self._joints()[group.learn_from], group.learn_from)
+        return self
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        sources = {f"actions.{n}": int(g.topic is not None) for n, g in self.actions.items()}
+        sources |= {f"sensors.{n}": bool(s.topic) + s.has_driver for n, s in self.sensors.items()}
+        for place, count in sources.items():
+            if self.world and count:
+                raise InputError(
+                    f"{place} has a topic or device, but a `world` has none. Remove it."
+                )
+            if not self.world and count != 1:
+                either = " or a `device`, not both" if place.startswith("sensors") else ""
+                raise InputError(f"Give {place} a `topic`{either}.")
+        owners: dict[str, str] = {}
+        for name, sensor in self.sensors.items():
+            if sensor.has_driver:
+                device = str(getattr(sensor, "device"))  # noqa: B009 (not every kind has one)
+                if sensor.kind == "camera" and "://" not in device:
+                    device = os.path.realpath(
+                        f"/dev/video{device}" if device.isdecimal() else device
+                    )
+                if (owner := owners.setdefault(f"{sensor.kind} {device}", name)) != name:
+                    raise InputError(f"{owner} and {name} are both on {device}. Give each its own.")
         return self
 
     def check_sensors(self, names: Iterable[str]) -> None:
@@ -101,31 +109,57 @@ class Rig(Section):
     @property
     def required(self) -> tuple[str, ...]:
         """The sensors without which nothing is trusted."""
-        return tuple(name for name, sensor in self.sensors.items() if sensor.required)
+        driven = {found[0] for found in self.measured_by() if found}
+        return tuple(
+            name
+            for name, sensor in self.sensors.items()
+            if sensor.required or (sensor.required is None and name in driven)
+        )
 
     @property
     def optional(self) -> tuple[str, ...]:
         """The sensors that may be lost."""
-        return tuple(name for name, sensor in self.sensors.items() if not sensor.required)
+        required = self.required
+        return tuple(name for name in self.sensors if name not in required)
 
     @property
     def action_size(self) -> int:
         """The length of an action: every group's values, in order."""
         return sum(len(group.names) for group in self.actions.values())
 
+    def measured_by(self) -> list[tuple[str, int] | None]:
+        """For each value of the action, the sensor that has its joint and the place in it."""
+        joints = self._joints()
+        return [
+            next(
+                (
+                    (sensor, joints[sensor].index(name))
+                    for sensor in ([group.learn_from] if group.learn_from else joints)
+                    if name in joints[sensor] and not group.is_twist
+                ),
+                None,
+            )
+            for group in self.actions.values()
+            for name in group.names
+        ]
+
+    def _joints(self) -> dict[str, tuple[str, ...]]:
+        return {name: s.names for name, s in self.sensors.items() if isinstance(s, Joints)}
+
     def topic(self, name: str) -> str:
-        """Where this sensor's readings are published, relative to the stack's namespace."""
-        return f"sensors/{name}{self.sensors[name].TOPIC}"
+        """Where this sensor is published. The stack's own are relative to its namespace."""
+        return self.sensors[name].topic or f"sensors/{name}{self.sensors[name].TOPIC}"
 
     def max_age(self, name: str) -> float:
         """For how many seconds after its arrival a reading of this sensor serves."""
         sensor = self.sensors[name]
-        return sensor.max_age or AGE_IN_PERIODS / (sensor.rate or self.rate)
+        return sensor.max_age or AGE_IN_PERIODS / min(sensor.rate or self.rate, self.rate)
 
     def binding(self, trained: "Rig", source: str) -> Self:
         """This rig in the order of `trained`, once it is seen to fit what was trained there.
 
-        Limits, ages and trust may differ. Whatever the networks or the evidence rest on may not.
+        Topics, devices, limits, ages and trust may differ. Whatever the networks rest on may not,
+        and is taken from `trained` where this rig is silent.
         """
 
         def same(what: str, ours: object, theirs: object) -> None:
@@ -136,20 +170,24 @@ class Rig(Section):
                 )
 
         same("the rate", self.rate, trained.rate)
-        same("the world", self.world, trained.world)
+        if self.world:
+            same("the world", self.world, trained.world)
         same("the list of sensors", sorted(self.sensors), sorted(trained.sensors))
         same("the list of actions", sorted(self.actions), sorted(trained.actions))
-        for name, sensor in trained.sensors.items():
-            for key in ("kind", "required", *sensor.LEARNT):
-                same(
-                    f"sensors.{name}.{key}", getattr(self.sensors[name], key), getattr(sensor, key)
-                )
+        sensors = {}
+        for name, theirs in trained.sensors.items():
+            ours = self.sensors[name]
+            same(f"sensors.{name}.kind", ours.kind, theirs.kind)
+            learnt = {key: getattr(theirs, key) for key in theirs.LEARNT}
+            learnt["required"] = name in trained.required
+            for key, value in learnt.items():
+                if getattr(ours, key) is not None:
+                    same(f"sensors.{name}.{key}", getattr(ours, key), value)
+            sensors[name] = ours.model_copy(update=learnt | {"rate": ours.rate or theirs.rate})
         for name, group in trained.actions.items():
-            for key in ("kind", "names"):
-                same(f"actions.{name}.{key}", getattr(self.actions[name], key), getattr(group, key))
-        return self.model_copy(
-            update={
-                "sensors": {name: self.sensors[name] for name in trained.sensors},
-                "actions": {name: self.actions[name] for name in trained.actions},
-            }
-        )
+            mine = self.actions[name]
+            same(f"actions.{name}.names", mine.fields, group.fields)
+            if mine.is_velocity != group.is_velocity:
+                same(f"actions.{name}.kind", mine.kind, group.kind)
+        actions = {name: self.actions[name] for name in trained.actions}
+        return self.model_copy(update={"sensors": sensors, "actions": actions})

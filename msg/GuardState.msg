@@ -2,6 +2,6 @@
 
 string state             # armed, holding or disarmed
 string reason            # why it holds or is disarmed
-float64[] sent           # the last command
+float64[] sent           # the last command; NaN where none is known
 float64 armed_at         # `clock` when it was last armed; a change clears perception's memory
 float64 clock            # the guard's steady clock, in seconds

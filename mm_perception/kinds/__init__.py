@@ -7,11 +7,23 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from mm_perception.errors import InputError, check_known
 from mm_perception.kinds.camera import Camera
+from mm_perception.kinds.depth import Depth
+from mm_perception.kinds.imu import Imu
+from mm_perception.kinds.joints import Joints
+from mm_perception.kinds.microphone import Microphone
+from mm_perception.kinds.pose import Pose
+from mm_perception.kinds.scan import Scan
 from mm_perception.kinds.sensor import Sensor
 from mm_perception.kinds.vector import Vector
 
 KINDS: dict[str, type[Sensor]] = {
     "camera": Camera,
+    "depth": Depth,
+    "microphone": Microphone,
+    "joints": Joints,
+    "imu": Imu,
+    "pose": Pose,
+    "scan": Scan,
     "vector": Vector,
 }
 

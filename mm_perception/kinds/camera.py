@@ -1,69 +1,108 @@
 """Colour cameras. A reading is uint8 RGB, height x width x 3."""
 
 import array
-from typing import Annotated, Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from mm_perception.errors import InvalidReadingError
-from mm_perception.kinds.sensor import Sensor
+from mm_perception.errors import InputError, InvalidReadingError
+from mm_perception.kinds.images import DEFAULT_SIZE, ImageSensor, decompress, raw_pixels
 
-Side = Annotated[int, Field(ge=16, le=1024)]
-ASPECT_TOLERANCE = 0.02
+# ROS encoding: sample type, samples a pixel, and OpenCV's conversion. OpenCV names a Bayer
+# pattern after its second row.
+ENCODINGS = {
+    "rgb8": ("u1", 3, ""),
+    "rgba8": ("u1", 4, "RGBA2RGB"),
+    "bgr8": ("u1", 3, "BGR2RGB"),
+    "8UC3": ("u1", 3, "BGR2RGB"),  # what cv_bridge calls OpenCV's own order
+    "bgra8": ("u1", 4, "BGRA2RGB"),
+    "rgb16": ("u2", 3, ""),
+    "bgr16": ("u2", 3, "BGR2RGB"),
+    "mono8": ("u1", 1, "GRAY2RGB"),
+    "8UC1": ("u1", 1, "GRAY2RGB"),
+    "mono16": ("u2", 1, "GRAY2RGB"),
+    "yuv422": ("u1", 2, "YUV2RGB_UYVY"),
+    "uyvy": ("u1", 2, "YUV2RGB_UYVY"),
+    "yuv422_yuy2": ("u1", 2, "YUV2RGB_YUY2"),
+    "yuyv": ("u1", 2, "YUV2RGB_YUY2"),
+    "bayer_rggb8": ("u1", 1, "BayerBG2RGB"),
+    "bayer_bggr8": ("u1", 1, "BayerRG2RGB"),
+    "bayer_gbrg8": ("u1", 1, "BayerGR2RGB"),
+    "bayer_grbg8": ("u1", 1, "BayerGB2RGB"),
+}
 
 
-class Camera(Sensor):
-    """A camera, whose pictures are shrunk to `size` for the encoder."""
+class Camera(ImageSensor):
+    """A camera on someone else's topic, or on a `device` that our driver reads."""
 
-    MESSAGE = "sensor_msgs/msg/Image"
-    TOPIC = "/image_raw"
-    LEARNT = ("size",)
     DTYPE = np.uint8
 
-    size: tuple[Side, Side] = (64, 64)  # width, height
+    device: str | int | None = None  # a device's path or index, a video file, or a stream's URL
+    resolution: tuple[int, int] | None = None  # width and height to ask of the device
+    format: str | None = Field(default=None, pattern="^[ -~]{4}$")  # to ask of it, such as MJPG
+
+    @model_validator(mode="after")
+    def _check_device(self) -> Self:
+        if self.device is None and (self.resolution or self.format):
+            raise InputError("`resolution` and `format` are asked of a `device`. Remove them.")
+        return self
+
+    @property
+    def has_driver(self) -> bool:
+        """Whether it has a device."""
+        return self.device is not None
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Height, width, 3."""
-        return (self.size[1], self.size[0], 3)
+        width, height = self.size or DEFAULT_SIZE
+        return (height, width, 3)
 
     def decode(self, message: Any) -> np.ndarray:
-        """The picture in an Image, whose rows may be padded."""
-        if message.encoding != "rgb8":
-            raise InvalidReadingError(f"its encoding is {message.encoding!r:.40}, not 'rgb8'")
-        height, width, step = message.height, message.width, message.step
-        if step < 3 * width or len(message.data) != height * step:
+        """The picture in an Image or a CompressedImage."""
+        if not hasattr(message, "encoding"):
+            if "compressedDepth" in message.format:
+                raise InvalidReadingError("it is compressedDepth; give the sensor `kind: depth`")
+            import cv2
+
+            data = np.frombuffer(message.data, np.uint8)
+            return cv2.cvtColor(decompress(data, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+        if message.encoding not in ENCODINGS:
             raise InvalidReadingError(
-                f"{len(message.data)} bytes in rows of {step} are no {width}x{height} picture"
+                f"its encoding {message.encoding!r:.40} is none of {', '.join(ENCODINGS)}; "
+                "have the driver publish one of those"
             )
-        rows = np.frombuffer(message.data, np.uint8).reshape(height, step)
-        return rows[:, : 3 * width].reshape(height, width, 3)
+        dtype, channels, conversion = ENCODINGS[message.encoding]
+        pixels = raw_pixels(message, dtype, channels)
+        if dtype == "u2":
+            pixels = (pixels >> 8).astype(np.uint8)
+        if not conversion:
+            return pixels
+        import cv2
+
+        try:
+            return cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{conversion}"))
+        except cv2.error:
+            raise InvalidReadingError(
+                f"{message.encoding} has no {message.width}x{message.height} pictures"
+            ) from None
 
     def fill(self, message: Any, reading: np.ndarray) -> None:
-        """Make an rgb8 Image."""
+        """Make an rgb8 Image, or a 32FC3 one, which no reader takes, of what is not bytes."""
         message.height, message.width = reading.shape[:2]
-        message.encoding, message.step = "rgb8", 3 * message.width
+        if reading.dtype != np.uint8:
+            reading = reading.astype(np.float32)
+        message.encoding = "rgb8" if reading.dtype == np.uint8 else "32FC3"
+        message.step = 3 * message.width * reading.itemsize
         message.data = array.array("B", reading.tobytes())
 
     def preprocess(self, reading: Any) -> np.ndarray:
-        """Shrink a larger picture. One that is smaller, or of other proportions, is refused."""
+        """The picture at `size`."""
         if not isinstance(reading, np.ndarray):
             raise InvalidReadingError(f"a picture is a numpy array, not a {type(reading).__name__}")
         if reading.dtype != np.uint8 or reading.shape[2:] != (3,):
             raise InvalidReadingError(
                 f"a picture is uint8, height x width x 3, not {reading.dtype} {reading.shape}"
             )
-        if reading.shape == self.shape:
-            return reading
-        (height, width, _), (our_width, our_height) = reading.shape, self.size
-        if (
-            height < our_height
-            or abs(width / height * our_height / our_width - 1) > ASPECT_TOLERANCE
-        ):
-            raise InvalidReadingError(
-                f"a {width}x{height} picture does not shrink to the rig's {our_width}x{our_height}"
-            )
-        import cv2  # here, so that the guard, which only reads rigs, starts without it
-
-        return cv2.resize(reading, self.size, interpolation=cv2.INTER_AREA)
+        return self.shrink(reading)

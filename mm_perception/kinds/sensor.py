@@ -1,43 +1,90 @@
 """What every kind of sensor has, and what each must supply."""
 
+import re
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from mm_perception.documents import Section
+from mm_perception.errors import InputError, InvalidReadingError
+
+LARGEST = 1e15  # its square still fits float32
+
+# (message, time of arrival) -> the reading, or None if the message does not complete one.
+Decoder = Callable[[Any, float], np.ndarray | None]
+
+
+def _check_topic(topic: str) -> str:
+    if not re.fullmatch(r"[\w./-]{1,200}", topic, re.ASCII):
+        raise InputError(f"{topic!r:.60} is no topic. Write it like /camera/image_raw.")
+    return topic
+
+
+Topic = Annotated[str, AfterValidator(_check_topic)]  # or the key of a LeRobot feature
 
 
 class Sensor(Section):
     """A sensor as a rig describes it. A message is decoded to a reading, which is preprocessed.
 
-    Messages are handled by field name, so nothing here needs ROS.
+    Messages are handled by field name, so live topics and recordings share this code.
     """
 
-    MESSAGE: ClassVar[str]  # the type that the stack's own sources publish
-    TOPIC: ClassVar[str] = ""  # what follows `sensors/NAME` in their topic
-    LEARNT: ClassVar[tuple[str, ...]]  # the keys that cannot change after training
-    DTYPE: ClassVar[type[np.generic]]  # of a preprocessed reading
+    TYPES: ClassVar[tuple[str, ...]]  # the messages that it reads; the stack publishes the first
+    TOPIC: ClassVar[str] = ""  # what follows `sensors/NAME` when the stack publishes it
+    LEARNT: ClassVar[tuple[str, ...]]  # keys that training settles, if the rig does not, for good
+    DTYPE: ClassVar[type[np.generic]] = np.float32  # of a preprocessed reading
+    SENSES_ITSELF: ClassVar[bool] = False  # whether it tells of the robot and not of its world
 
     kind: str
-    required: bool = False
-    rate: float | None = Field(default=None, gt=0)  # readings a second; by default the rig's rate
-    max_age: float | None = Field(default=None, gt=0)  # seconds; by default a few periods
+    topic: Topic | None = None  # someone else's driver
+    required: bool | None = None  # by default, only joints that the action drives are
+    rate: float | None = Field(default=None, gt=0)  # readings a second; training measures it
+    max_age: float | None = Field(default=None, gt=0, le=10)  # seconds; by default a few periods
+
+    @property
+    def has_driver(self) -> bool:
+        """Whether the stack itself reads it from a device."""
+        return False
 
     @property
     @abstractmethod
     def shape(self) -> tuple[int, ...]:
         """The shape of a preprocessed reading."""
 
-    @abstractmethod
-    def decode(self, message: Any) -> np.ndarray:
-        """The reading in a message. Raises InvalidReadingError."""
+    def reads(self, message_type: str) -> bool:
+        """Whether `package/msg/Name` is a type that it can decode."""
+        return message_type in self.TYPES
 
-    @abstractmethod
+    def decoder(self) -> Decoder:
+        """A new decoder for one stream of messages. It raises InvalidReadingError."""
+        return lambda message, _: self.decode(message)
+
+    def decode(self, message: Any) -> np.ndarray:
+        """The reading in a message, for the kinds that have one in each."""
+        raise NotImplementedError
+
+    def settled(self, reading: np.ndarray) -> Self:
+        """This sensor with the LEARNT keys that the rig left open, chosen to suit a reading."""
+        return self
+
     def fill(self, message: Any, reading: np.ndarray) -> None:
-        """Put a reading into an empty message of type MESSAGE."""
+        """Put a reading into an empty message of the first of TYPES, if the stack publishes it."""
+        raise NotImplementedError
 
     @abstractmethod
     def preprocess(self, reading: Any) -> np.ndarray:
         """What the encoder takes, in training and in deployment. Raises InvalidReadingError."""
+
+
+def numbers(reading: Any, axes: int = 1) -> np.ndarray:
+    """A reading as a float array with so many axes, none of them empty."""
+    try:
+        values = np.asarray(reading, np.float64)
+    except (TypeError, ValueError):
+        raise InvalidReadingError(f"{reading!r:.40} is not an array of numbers") from None
+    if values.ndim != axes or not values.size:
+        raise InvalidReadingError(f"its shape is {values.shape}; it needs {axes} filled axes")
+    return values

@@ -1,0 +1,95 @@
+"""What cameras and depth cameras share: the pixels of Image and CompressedImage, and their size.
+
+OpenCV and Pillow are imported where they are used, so that the guard starts without them.
+"""
+
+import io
+import math
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from mm_perception.errors import InvalidReadingError
+from mm_perception.kinds.sensor import Sensor
+
+Side = Annotated[int, Field(ge=16, le=1024)]
+MAX_PIXELS = 4096 * 4096
+DEFAULT_SIZE = (64, 64)
+TRAINED_PIXELS = 80 * 60  # about as many, unless the rig gives a size
+ASPECT_TOLERANCE = 0.03
+
+
+class ImageSensor(Sensor):
+    """A sensor whose pictures are shrunk to `size` for the encoder."""
+
+    TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+    TOPIC = "/image_raw"
+    LEARNT = ("size",)
+
+    size: tuple[Side, Side] | None = None  # width, height
+
+    def settled(self, reading: np.ndarray) -> Self:
+        """A small size in the picture's proportions."""
+        height, width = reading.shape[:2]
+        scale = min(math.sqrt(TRAINED_PIXELS / (height * width)), 1)
+        size = max(round(width * scale), 16), max(round(height * scale), 16)
+        return self.model_copy(update={"size": self.size or size})
+
+    def shrink(self, picture: np.ndarray) -> np.ndarray:
+        """The picture at `size`. One that is smaller, or of other proportions, is refused."""
+        (height, width), (our_height, our_width) = picture.shape[:2], self.shape[:2]
+        if (height, width) == (our_height, our_width):
+            return picture
+        check_size(width, height)
+        if (
+            height < our_height
+            or abs(width / height * our_height / our_width - 1) > ASPECT_TOLERANCE
+        ):
+            raise InvalidReadingError(
+                f"a {width}x{height} picture does not shrink to the rig's {our_width}x{our_height}"
+            )
+        import cv2
+
+        # Halving has a fast path that makes the whole three times as quick.
+        while not (height % 2 or width % 2) and height >= 2 * our_height and width >= 2 * our_width:
+            height, width = height // 2, width // 2
+            picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
+        return cv2.resize(picture, (our_width, our_height), interpolation=cv2.INTER_AREA)
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse an empty picture, and one too large to handle in time."""
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InvalidReadingError(f"a {width}x{height} picture is empty or over 4096x4096 pixels")
+
+
+def raw_pixels(message: Any, dtype: str, channels: int) -> np.ndarray:
+    """An Image's [height, width, channels], whatever its row padding and byte order."""
+    height, width, step = message.height, message.width, message.step
+    check_size(width, height)
+    kind = np.dtype(dtype).newbyteorder(">" if message.is_bigendian else "<")
+    row = width * channels * kind.itemsize
+    if step < row or len(message.data) != height * step:
+        raise InvalidReadingError(
+            f"{len(message.data)} bytes in rows of {step} are no {width}x{height} picture"
+        )
+    rows = np.frombuffer(message.data, np.uint8).reshape(height, step)[:, :row]
+    return rows.view(kind).reshape(height, width, channels)
+
+
+def decompress(data: np.ndarray, flags: int) -> np.ndarray:
+    """The pixels of a JPEG or PNG, as `cv2.imdecode` gives them."""
+    import cv2
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data.tobytes()), formats=["JPEG", "PNG"]) as header:
+            check_size(*header.size)  # before a few bytes unpack to gigabytes
+            is_cut = header.format == "JPEG" and b"\xff\xd9" not in data[-4096:].tobytes()
+        picture = None if is_cut else cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    except (OSError, Image.DecompressionBombError, cv2.error):
+        picture = None
+    if picture is None:
+        raise InvalidReadingError("its compressed picture is no whole JPEG or PNG")
+    return picture

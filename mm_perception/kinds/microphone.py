@@ -1,0 +1,126 @@
+"""Microphones. A reading is the last `window` seconds of sound: mono, 16 kHz, from -1 to 1."""
+
+import array
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from mm_perception.errors import InvalidReadingError
+from mm_perception.kinds.sensor import LARGEST, Decoder, Sensor, numbers
+
+SAMPLE_RATE = 16_000
+LOWEST_RATE, HIGHEST_RATE = 4000, 384_000
+WINDOW = 0.25  # seconds
+FRAMES, BANDS = 4, 32
+SILENCE = 1e-14  # power, below that of the quietest 16-bit noise
+GAP = 0.5  # seconds without sound, after which the window starts afresh
+
+
+class Microphone(Sensor):
+    """The encoder gets the log power of mel bands, in a few frames of the window."""
+
+    TYPES = (
+        "mm_msgs/msg/Audio",
+        "audio_common_msgs/msg/AudioData",
+        "audio_common_msgs/msg/AudioDataStamped",
+    )
+    TOPIC = "/audio"
+    LEARNT = ("window",)
+
+    device: str | int | None = None  # part of an input device's name, or its index
+    window: float | None = Field(default=None, ge=0.05, le=5)
+    # Of the device; or of AudioData, which is 16-bit PCM and does not say them itself.
+    sample_rate: int | None = Field(default=None, ge=LOWEST_RATE, le=HIGHEST_RATE)
+    channels: int | None = Field(default=None, ge=1, le=32)
+
+    @property
+    def has_driver(self) -> bool:
+        """Whether it has a device."""
+        return self.device is not None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Frames x bands, flat."""
+        return (FRAMES * BANDS,)
+
+    @property
+    def _seconds(self) -> float:
+        return self.window or WINDOW
+
+    def decoder(self) -> Decoder:
+        """Joins messages into windows, at the one sample rate whatever the source's."""
+        sound, last_rate, last_heard = np.zeros(0), 0, -np.inf
+
+        def decode(message: Any, now: float) -> np.ndarray | None:
+            nonlocal sound, last_rate, last_heard
+            samples, rate = self._samples(message)
+            length = round(self._seconds * rate)
+            continues = rate == last_rate and now - last_heard < GAP + len(samples) / rate
+            sound = np.concatenate([sound if continues else [], samples])[-length:]
+            last_rate, last_heard = rate, now
+            if len(sound) < length:
+                return None
+            # Cutting the spectrum filters and resamples at once.
+            wanted = round(self._seconds * SAMPLE_RATE)
+            return (np.fft.irfft(np.fft.rfft(sound), wanted) * wanted / length).astype(np.float32)
+
+        return decode
+
+    def _samples(self, message: Any) -> tuple[np.ndarray, int]:
+        if hasattr(message, "samples"):
+            samples, rate, channels = (
+                np.asarray(message.samples),
+                message.sample_rate,
+                message.channels,
+            )
+        else:
+            data = bytes(getattr(message, "audio", message).data)
+            if data[:3] == b"ID3" or (
+                data[:2] in (b"\xff\xfb", b"\xff\xf3") and not self.sample_rate
+            ):
+                raise InvalidReadingError("it is MP3; start audio_capture with format:=wave")
+            if not self.sample_rate:
+                raise InvalidReadingError("AudioData has no rate; give the sensor `sample_rate`")
+            if len(data) % 2:
+                raise InvalidReadingError(
+                    "it is not 16-bit PCM; start audio_capture with format:=wave"
+                )
+            samples, rate = np.frombuffer(data, "<i2") / 32768, self.sample_rate
+            channels = self.channels or 1
+        if not (channels and LOWEST_RATE <= rate <= HIGHEST_RATE) or len(samples) % channels:
+            raise InvalidReadingError(
+                f"{len(samples)} samples are no {channels} channels at {rate} Hz"
+            )
+        if not (np.abs(samples) < LARGEST).all():
+            raise InvalidReadingError("a sample is not finite")
+        return samples.reshape(-1, channels).mean(1), rate
+
+    def settled(self, reading: np.ndarray) -> Self:
+        """The default window."""
+        return self.model_copy(update={"window": self._seconds})
+
+    def fill(self, message: Any, reading: np.ndarray) -> None:
+        """Put in a block [samples, channels]. Its source sets `sample_rate`."""
+        message.channels = reading.shape[1]
+        message.samples = array.array("f", reading.astype(np.float32).tobytes())
+
+    def preprocess(self, reading: Any) -> np.ndarray:
+        """The spectrum of the window. Exact silence gives log(SILENCE) in every band."""
+        sound, length = numbers(reading), round(self._seconds * SAMPLE_RATE)
+        if len(sound) < length or not (np.abs(sound) < LARGEST).all():
+            raise InvalidReadingError(f"it is not {length} or more finite samples")
+        frames = sound[-(length // FRAMES * FRAMES) :].reshape(FRAMES, -1)
+        size = frames.shape[1]
+        power = np.abs(np.fft.rfft(frames * np.hanning(size)) / size) ** 2
+        return np.log(power @ _mel_bands(size) + SILENCE).astype(np.float32).ravel()
+
+
+@cache
+def _mel_bands(size: int) -> np.ndarray:
+    """Triangular filters, [frequency, band]."""
+    mels = np.log1p(np.fft.rfftfreq(size, 1 / SAMPLE_RATE) / 700)
+    return np.maximum(
+        1 - np.abs(mels[:, None] / mels[-1] * (BANDS + 1) - np.arange(1, BANDS + 1)), 0
+    )
