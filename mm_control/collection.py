@@ -74,4 +74,5 @@ def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
         for name, sensor in rig.sensors.items()
     }
     labels, sent, states = (np.array(column, np.float32) for column in (labels, sent, states))
-    Episodes(ready, labels, sent, states, np.array(ticks)).save(path)
+    present = {name: np.ones(len(rows), bool) for name in ready}
+    Episodes(ready, present, labels, sent, states, np.array(ticks)).save(path)

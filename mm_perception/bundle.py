@@ -20,6 +20,7 @@ from mm_perception.documents import Section
 from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence
 from mm_perception.files import PARTIAL, replacing
+from mm_perception.poses import Poses
 from mm_perception.rig import Rig
 
 FORMAT_VERSION = 1
@@ -43,6 +44,7 @@ class Manifest(Section):
     graphs: dict[str, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]  # name: SHA-256
     evidence: Evidence
     recipe: dict[str, Any]
+    poses: Poses | None = None
 
     @model_validator(mode="after")
     def _check_graphs(self) -> Self:
@@ -62,6 +64,7 @@ class Bundle:
     graphs: Mapping[str, bytes]
     evidence: Evidence
     recipe: Mapping[str, Any]
+    poses: Poses | None = None  # where the demonstrations went, if the action has positions
 
     @classmethod
     def load(cls, name: str | Path, rig: Rig | str | Path | None = None) -> Self:
@@ -74,7 +77,10 @@ class Bundle:
             bound = rig.binding(bound, "The rig")
         elif rig:
             bound = Rig.load(rig).binding(bound, f"The rig {rig}")
-        return cls(bound, graphs, manifest.evidence, manifest.recipe)
+        evidence = manifest.evidence
+        if manifest.rig.world and not bound.world:  # a simulation's scores say nothing of a robot
+            evidence = evidence.model_copy(update={"trusted": ()})
+        return cls(bound, graphs, evidence, manifest.recipe, manifest.poses)
 
     def save(self, folder: Path) -> None:
         """Write the bundle, in place of any that is there."""
@@ -87,6 +93,7 @@ class Bundle:
             graphs=checksums,
             evidence=self.evidence,
             recipe=dict(self.recipe),
+            poses=self.poses,
         )
         files = {_file_name(name, checksums[name]): graph for name, graph in self.graphs.items()}
         files[MANIFEST] = manifest.model_dump_json(indent=1, exclude_none=True).encode() + b"\n"

@@ -1,7 +1,8 @@
 """Episodes as arrays: one row for each tick, one episode after another."""
 
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -9,15 +10,18 @@ import numpy as np
 
 from mm_perception.files import replacing
 
+_COLUMNS = ("actions", "sent", "states", "ticks")
+
 
 @dataclass(frozen=True)
 class Episodes:
-    """What imitation learns from."""
+    """What imitation learns from, and what health is calibrated on."""
 
-    readings: dict[str, np.ndarray]  # preprocessed
+    readings: dict[str, np.ndarray]  # preprocessed; a slow sensor's is repeated while it serves
+    present: dict[str, np.ndarray]  # bool: false where no reading served, and `readings` is zero
     actions: np.ndarray  # what the teacher would do
     sent: np.ndarray  # what was really sent on the tick before
-    states: np.ndarray  # privileged: a target for the latent, never an input
+    states: np.ndarray  # privileged, and empty outside simulation: a target, never an input
     ticks: np.ndarray  # counted from each episode's start
 
     def __len__(self) -> int:
@@ -26,23 +30,36 @@ class Episodes:
     def save(self, path: Path) -> None:
         """Write an .npz file."""
         arrays = {f"reading-{name}": values for name, values in self.readings.items()}
-        arrays |= {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        arrays |= {f"present-{name}": values for name, values in self.present.items()}
+        arrays |= {column: getattr(self, column) for column in _COLUMNS}
         with replacing(path) as file:
             np.savez(file, allow_pickle=False, **arrays)
 
     @classmethod
     def load(cls, paths: Sequence[Path], sensors: Sequence[str]) -> Self:
-        """Join the episodes of several files, with the readings of these sensors."""
+        """Join the episodes of several files, with the readings of these sensors.
+
+        The arrays are mapped from a nameless file beside them, so they need not fit in memory.
+        """
 
         def joined(key: str) -> np.ndarray:
-            parts = []
-            for path in paths:
-                with np.load(path, allow_pickle=False) as file:
-                    parts.append(file[key])
-            return np.concatenate(parts)
+            with tempfile.TemporaryFile(dir=paths[0].parent) as store:
+                rows = 0
+                for path in paths:
+                    with np.load(path, allow_pickle=False) as file:
+                        part = file[key]
+                    part.tofile(store)
+                    rows += len(part)
+                shape = (rows, *part.shape[1:])
+                if not store.tell():
+                    return np.zeros(shape, part.dtype)
+                return np.asarray(np.memmap(store, part.dtype, "r+", shape=shape))
 
-        readings = {name: joined(f"reading-{name}") for name in sensors}
-        return cls(readings, *(joined(field.name) for field in fields(cls)[1:]))
+        return cls(
+            {name: joined(f"reading-{name}") for name in sensors},
+            {name: joined(f"present-{name}") for name in sensors},
+            *map(joined, _COLUMNS),
+        )
 
     def window_starts(self, length: int) -> np.ndarray:
         """Every row at which `length` ticks of one episode begin."""
