@@ -11,6 +11,7 @@ from mm_control.guard import ARMED, Guard
 from mm_control.policy import Policy
 from mm_perception.bundle import Bundle
 from mm_perception.errors import InputError
+from mm_perception.health import OK
 from mm_perception.perception import Perception
 from mm_perception.rig import Rig
 
@@ -19,7 +20,7 @@ from mm_perception.rig import Rig
 class Step:
     """What one tick did."""
 
-    action: np.ndarray  # has passed the guard's rules
+    action: np.ndarray | None  # has passed the guard's rules; None if a robot's stop is not known
     used: tuple[str, ...]  # the sensors that were fused
     health: dict[str, str]  # each sensor's state
     reasons: dict[str, str]  # why, for each that is not ok
@@ -30,10 +31,12 @@ class Step:
 class Agent:
     """Perception, policy and guard, as the nodes run them. Time passes by one tick a `step`."""
 
-    def __init__(self, bundle: Bundle, *, guard: bool = True, provider: str = "auto") -> None:
+    def __init__(
+        self, bundle: Bundle, *, guard: bool = True, provider: str = "auto", checks: bool = True
+    ) -> None:
         self.rig = bundle.rig
         self.evidence = bundle.evidence
-        self._perception = Perception(bundle, provider)
+        self._perception = Perception(bundle, provider, checks=checks)
         self._policy = Policy(bundle, provider)
         self.provider = self._perception.provider
         self._needs_trust = guard
@@ -47,17 +50,19 @@ class Agent:
         rig: Rig | str | Path | None = None,
         guard: bool = True,
         provider: str = "auto",
+        checks: bool = True,
     ) -> Self:
         """The agent of a bundle's folder, or of a shipped bundle.
 
         With `guard=False` the policy also acts on sensors that are not trusted. Its actions are
-        still finite and within the limits.
+        still finite and within the limits. With `checks=False` any well-formed reading is healthy.
         """
-        return cls(Bundle.load(bundle, rig), guard=guard, provider=provider)
+        return cls(Bundle.load(bundle, rig), guard=guard, provider=provider, checks=checks)
 
     def reset(self) -> None:
         """Begin an episode."""
         self._perception.reset()
+        self._policy.forget()
         self._guard = Guard(self.rig)
         self._ticks = 0
 
@@ -76,11 +81,15 @@ class Agent:
                 perception.lose(name, "no reading", now)
             else:
                 perception.take(name, readings[name], now)
-        percept = perception.fuse(self._guard.sent if sent is None else sent)
+                if perception.health[name].state == OK and self.rig.sensors[name].kind == "joints":
+                    self._guard.observe(name, np.asarray(readings[name], float), now)
+        percept = perception.fuse(np.nan_to_num(self._guard.sent) if sent is None else sent)
         allowed = percept.trusted or not self._needs_trust
-        self._guard.submit(self._policy(percept.latent), trusted=allowed, made=now, now=now)
+        wanted = self._policy(percept.latent, percept.used, trusted=allowed)
+        self._guard.submit(wanted, trusted=allowed, made=now, now=now)
+        command = self._guard.sent
         return Step(
-            action=self._guard.sent.astype(np.float32),
+            action=command.astype(np.float32) if np.isfinite(command).all() else None,
             used=percept.used,
             health={name: health.state for name, health in perception.health.items()},
             reasons={name: h.reason for name, h in perception.health.items() if h.reason},

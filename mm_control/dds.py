@@ -24,17 +24,17 @@ def domain() -> int:
     return int(given)
 
 
-def environment() -> dict[str, str]:
-    """The environment of a simulation's nodes."""
+def environment(*, simulated: bool) -> dict[str, str]:
+    """The environment of the stack's nodes. A simulation is discovered on localhost only."""
     variables = {
         # Without these, glibc maps and unmaps the memory of every picture.
         "MALLOC_MMAP_THRESHOLD_": str(2**25),
         "MALLOC_TRIM_THRESHOLD_": str(2**28),
         "OPENBLAS_NUM_THREADS": "1",
         **os.environ,
-        # Not left to the user's value, because sourcing ROS sets that to SUBNET.
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     }
+    if simulated:  # not left to the user's value, because sourcing ROS sets that to SUBNET
+        variables["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     own_rmw = os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps_cpp") != "rmw_fastrtps_cpp"
     if own_rmw or any(name in os.environ for name in PROFILES):
         return variables

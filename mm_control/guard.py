@@ -2,67 +2,166 @@
 
 import numpy as np
 
+from mm_perception.errors import InputError
 from mm_perception.limits import Limits
+from mm_perception.poses import Poses
 from mm_perception.rig import Rig
 
 ARMED, HOLDING, DISARMED = "armed", "holding", "disarmed"
+LONGEST_HOLD = 1.0  # seconds, on a robot
+JOINTS_AGE = 0.25  # seconds for which the guard's own reading of the joints serves, at least
+LEAD = 0.25  # seconds at `max_rate`: how far ahead of a joint its stop may be
+TOLERANCE = 0.02  # of a joint's range
 
 
 class Guard:
     """Passes an action that is fresh, finite and trusted, within the limits. Otherwise it holds.
 
-    `sent` is always the command to send. To stop, a velocity goes to zero and a gripper keeps its
-    grip. Times are seconds on one steady clock.
+    `sent` is always the command to send; a group with NaN in it is unknown, and gets none. To stop,
+    a velocity goes to zero, a position stays at one latched value, and a gripper keeps its grip.
+    An `attended` guard starts disarmed, and disarms itself, so that nothing moves by surprise.
+    Times are seconds on one steady clock.
     """
 
-    def __init__(self, rig: Rig, *, armed: bool = True) -> None:
+    def __init__(self, rig: Rig, poses: Poses | None = None, *, attended: bool = False) -> None:
+        self._rig, self._poses, self._attended = rig, poses, attended
         self.limits = Limits(rig)
-        self.timeout = self.limits.timeout
+        self._sources = rig.measured_by()
+        self._measured = np.full(rig.action_size, np.nan)
+        self._measured_until = np.full(rig.action_size, -np.inf)
+        self._left_at = self._measured.copy()  # where the joints were when it was disarmed
         self.sent = self.limits.rest
-        self.state = HOLDING if armed else DISARMED
-        self.reason = "no action yet" if armed else "not armed yet"
+        self.state = DISARMED if attended else HOLDING
+        self.reason = "not armed yet; run `mm arm`" if attended else "no action yet"
         self.armed_at = 0.0
-        self._passed_at = -np.inf
+        self._passed_at = self._trusted_at = -np.inf
+
+    def observe(self, sensor: str, reading: np.ndarray, now: float) -> None:
+        """Note a reading of a `joints` sensor."""
+        for index, source in enumerate(self._sources):
+            if source and source[0] == sensor:
+                self._measured[index] = reading[source[1]]
+                self._measured_until[index] = now + max(JOINTS_AGE, self._rig.max_age(sensor))
+        if not self._attended:
+            self.sent = self._within(np.where(np.isnan(self.sent), self._joints(now), self.sent))
 
     def latch(self, values: np.ndarray) -> None:
-        """Take the robot's present command as the one to keep, as at a start or a new episode."""
+        """Take a simulated robot's present command as the one to keep."""
         if self.limits.fits(values):
             self.sent = self.limits.stop(values)
 
-    def arm(self, now: float) -> None:
-        """Let actions pass that are made from now on."""
-        if self.state == DISARMED:
-            self.state, self.reason, self.armed_at = HOLDING, "no action yet", now
+    def latch_joints(self, now: float) -> None:
+        """Make the stop of each position where its joint is, as after a crash."""
+        self.sent = self._within(np.where(self.limits.is_position, self._joints(now), self.sent))
 
-    def disarm(self, reason: str) -> None:
+    def arm(self, now: float) -> None:
+        """Let actions pass that are made from now on. Raises InputError if that is not safe."""
+        if self.state != DISARMED:
+            return
+        if self._attended:
+            joints = self._joints(now)
+            self._check_pose(joints)
+            if now - self._trusted_at > LONGEST_HOLD / 2:
+                raise InputError(
+                    "Not armed: no action comes from a trusted set of sensors. See `mm status`."
+                )
+            # A gripper that has not moved keeps its command, which may be squeezing a load.
+            moved = np.abs(joints - self._left_at) > TOLERANCE * (
+                self.limits.high - self.limits.low
+            )
+            anew = self.limits.is_position | moved | np.isnan(self.sent)
+            self.sent = self.limits.stop(np.where(anew, joints, self.sent))
+        self.state, self.reason, self.armed_at = HOLDING, "no action yet", now
+
+    def disarm(self, reason: str, now: float) -> None:
         """Stop, and pass nothing until armed."""
-        self._hold(reason)
-        self.state, self.reason = DISARMED, reason
+        if self.state != DISARMED:
+            self._hold(reason, now)
+            self.state, self._left_at = DISARMED, self._measured.copy()
 
     def submit(self, action: np.ndarray, *, trusted: bool, made: float, now: float) -> None:
         """Judge an action that was begun no earlier than `made`."""
+        limits = self.limits
+        if trusted and limits.fits(action):
+            self._trusted_at = now
+        self.watch(now)
         if self.state == DISARMED:
             return
         if not trusted:
-            self._hold("the healthy sensors are not a trusted set")
-        elif not self.limits.fits(action):
-            self._hold(f"the action is not {self.sent.size} finite numbers")
-        elif not max(now - self.timeout, self.armed_at) <= made <= now:
-            self._hold("the action is stale")
+            self._hold("the healthy sensors are not a trusted set", now)
+        elif not limits.fits(action):
+            self._hold(f"the action is not {self.sent.size} finite numbers", now)
+        elif not max(now - limits.timeout, self.armed_at) <= made <= now:
+            self._hold("the action is stale", now)
+        elif not np.isfinite(self._joints(now)[limits.is_position]).all():
+            self._hold("the joints' positions are not heard", now)
         else:
-            self.sent = action.clip(self.limits.low, self.limits.high)
+            step = limits.max_rate * np.clip(now - self._passed_at, 1e-9, 1 / self._rig.rate)
+            last = np.where(np.isnan(self.sent), action, self.sent)
+            self.sent = self._within(action.clip(last - step, last + step))
             self.state, self.reason, self._passed_at = ARMED, "", now
 
     @property
     def deadline(self) -> float:
-        """When `watch` will hold, unless another action passes first."""
-        return self._passed_at + self.timeout if self.state == ARMED else np.inf
+        """When `watch` next has something to do, unless another action passes first."""
+        return min(self._deadlines().values(), default=np.inf)
 
     def watch(self, now: float) -> None:
-        """Hold if actions have stopped coming."""
-        if now >= self.deadline:
-            self._hold(f"no action for {self.timeout:g} s")
+        """Hold if actions have stopped coming, and disarm when it is time."""
+        due = {what for what, at in self._deadlines().items() if now >= at}
+        if "action" in due:
+            self._hold(f"no action for {self.limits.timeout:g} s", now)
+        if "hold" in due:
+            self.disarm(f"held for over {LONGEST_HOLD:g} s: {self.reason}", now)
+        if "run" in due:
+            self.disarm(f"the run reached its limit of {self._rig.max_run:g} s", now)
 
-    def _hold(self, reason: str) -> None:
-        self.latch(self.sent)
+    def _deadlines(self) -> dict[str, float]:
+        deadlines = {}
+        if self.state == ARMED:
+            deadlines["action"] = self._passed_at + self.limits.timeout
+        if self.state != DISARMED and self._attended:
+            last = max(self._passed_at, self.armed_at)
+            deadlines["hold"] = last + 1 / self._rig.rate + LONGEST_HOLD
+        if self.state != DISARMED and self._rig.max_run:
+            deadlines["run"] = self.armed_at + self._rig.max_run
+        return deadlines
+
+    def _hold(self, reason: str, now: float) -> None:
+        if self.state == ARMED:  # only once, or a sagging arm would creep down
+            joints, lead = self._joints(now), LEAD * self.limits.max_rate
+            near = self.limits.is_position & np.isfinite(joints)
+            with np.errstate(invalid="ignore"):
+                last = np.where(near, self.sent.clip(joints - lead, joints + lead), self.sent)
+            self.sent = self.limits.stop(last)
         self.state, self.reason = HOLDING, reason
+
+    def _check_pose(self, joints: np.ndarray) -> None:
+        limits = self.limits
+        slack = TOLERANCE * (limits.high - limits.low)
+        driven = np.flatnonzero(limits.is_position)
+        for index in driven:
+            name, low, high = limits.names[index], limits.low[index], limits.high[index]
+            if not np.isfinite(joints[index]):
+                raise InputError(
+                    f"Not armed: the position of {name} is not heard. See `mm status`."
+                )
+            if not low - slack[index] <= joints[index] <= high + slack[index]:
+                raise InputError(
+                    f"Not armed: {name} is at {joints[index]:.3g}, outside its limits of {low:g} "
+                    f"to {high:g}. Move it inside them."
+                )
+        if self._poses and driven.size and (far := self._poses.far_joint(joints[driven])):
+            index = driven[far[0]]
+            raise InputError(
+                f"Not armed: the robot is far from every demonstrated pose. Move "
+                f"{limits.names[index]} from {joints[index]:.3g} towards {far[1]:.3g}."
+            )
+
+    def _joints(self, now: float) -> np.ndarray:
+        return np.where(
+            (now <= self._measured_until) & np.isfinite(self._measured), self._measured, np.nan
+        )
+
+    def _within(self, values: np.ndarray) -> np.ndarray:
+        return values.clip(self.limits.low, self.limits.high)

@@ -7,8 +7,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from mm_control.orphans import end_with_parent
 from mm_control.settings import Settings
 from mm_perception.bundle import locate
 from mm_perception.errors import InputError
+from mm_perception.rig import Rig
 from mm_perception.session import BAD_INPUT, FINISHED, Session
 
 POLL = 0.02  # seconds
@@ -31,23 +33,63 @@ def supervise(settings: Settings) -> int:
     signals: list[int] = []
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda number, _: signals.append(number))
+    processes = graph.processes(bundle.rig, settings.role)
     with ExitStack() as cleanup:
-        cleanup.enter_context(_only_stack(settings))
-        session = Session(Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mm-"))))
-        cleanup.enter_context(_tidy_shared_memory())
-        commands, environment = graph.commands(settings, bundle, session), dds.environment()
+        if not cleanup.enter_context(_only_stack(settings.namespace, processes)):
+            raise InputError(
+                f"A stack is already running in {settings.namespace}. Stop it, or give this one "
+                "another namespace:=NAME."
+            )
+        session = cleanup.enter_context(_session())
+        session.keep_bundle(bundle)
         _say(f"Running {locate(settings.bundle)} in {settings.namespace}. Ctrl-C stops it.")
+        for notice in graph.notices(bundle):
+            _say(notice)
+        code = _run(processes, settings, session, lambda: bool(signals))
+        if tally := session.recall("simulator"):
+            _print_tally(tally)
+    return code
+
+
+@contextmanager
+def drivers(rig: Rig, namespace: str) -> Iterator[None]:
+    """Run the rig's own drivers meanwhile, unless a stack in this namespace already does."""
+    settings = Settings.parse([f"namespace:={namespace}"])
+    processes, done = graph.drivers(rig), threading.Event()
+    with _only_stack(settings.namespace, processes) as free:
+        if not (processes and free):
+            yield
+            return
+        with _session() as session:
+            session.keep_rig(rig)
+            thread = threading.Thread(target=_run, args=(processes, settings, session, done.is_set))
+            thread.start()
+            try:
+                yield
+            finally:
+                done.set()
+                thread.join()
+
+
+def _run(
+    processes: Sequence[graph.Process],
+    settings: Settings,
+    session: Session,
+    over: Callable[[], bool],
+) -> int:
+    commands = graph.commands(processes, settings, session)
+    environment = dds.environment(simulated=bool(session.rig().world))
+    with ExitStack() as running:
         children = []
         for name, command in reversed(commands.items()):
             children.append(_Child(name, command, environment))
-            cleanup.callback(children[-1].end)
-        code = None
-        while code is None and not signals:
+            running.callback(children[-1].end)
+        while not over():
             time.sleep(POLL)
-            code = next((code for child in children if (code := child.tend()) is not None), None)
-        if tally := session.recall("simulator").get("tally"):
-            cleanup.callback(_print_tally, tally)
-    return code or 0
+            for child in children:
+                if (code := child.tend()) is not None:
+                    return code
+    return 0
 
 
 class _Child:
@@ -94,26 +136,29 @@ class _Child:
 
 
 @contextmanager
-def _only_stack(settings: Settings) -> Iterator[None]:
-    """Two guards would fight over one robot. An abstract socket is a lock that no kill leaves."""
+def _only_stack(namespace: str, processes: Sequence[graph.Process]) -> Iterator[bool]:
+    """Whether none of these processes runs yet. Two guards would fight over one robot.
+
+    An abstract socket is a lock that no kill leaves behind.
+    """
     with ExitStack() as locks:
-        for role in sorted({p.role for p in graph.PROCESSES if settings.role in ("all", p.role)}):
-            name = hashlib.sha256(f"{dds.domain()} {settings.namespace} {role}".encode())
+        free = True
+        for process in processes:
+            name = hashlib.sha256(f"{dds.domain()} {namespace} {process.nodes}".encode())
             try:
                 locks.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0mm-{name.hexdigest()}")
             except OSError:
-                raise InputError(
-                    f"A stack is already running in {settings.namespace}. Stop it, or give this "
-                    "one another namespace:=NAME."
-                ) from None
-        yield
+                free = False
+        yield free
 
 
 @contextmanager
-def _tidy_shared_memory() -> Iterator[None]:
+def _session() -> Iterator[Session]:
+    """A new session. Afterwards its folder is gone, and what it left in shared memory."""
     before = dds.tracing_files()
     try:
-        yield
+        with tempfile.TemporaryDirectory(prefix="mm-") as folder:
+            yield Session(Path(folder))
     finally:
         dds.remove_dead_segments(ports=True)
         for path in dds.tracing_files() - before:

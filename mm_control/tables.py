@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mm_control.settings import NODES
-
 if TYPE_CHECKING:
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Score
@@ -25,9 +23,10 @@ def status(found: Mapping[str, Any]) -> str:
     lines = [table(rows), ""]
     if found["ticks"] is not None:
         lines.append(f"{found['ticks']} ticks on {found['provider']}.")
-    if found["episodes"] is not None:
+    if "simulator" in found["pids"]:
         lines.append(f"{found['successes']} of {found['episodes']} episodes succeeded.")
-    pids = (f"{node} {found['pids'].get(node, 'does not answer')}" for node in NODES)
+    pids = [f"{node} {pid}" for node, pid in found["pids"].items()]
+    pids += [f"{node} does not answer" for node in found["silent"]]
     return "\n".join([*lines, f"Processes: {', '.join(pids)}."])
 
 

@@ -11,6 +11,7 @@ SAME_TICK = 0.25  # a reading this soon after a tick was late for it, not early 
 DRIFT = 0.005  # how far the sensors' clocks may pull the tick rate
 STALL = 2.0  # this long past a deadline, it was this process that stood still
 
+SAME_RATE = 0.05  # relative
 SHORTEST_STALL = 0.05
 LOCKSTEP_PATIENCE = 0.25  # for a sensor that has gone silent
 LOCKSTEP_IDLE = 2.0  # without a word from the world, all its sensors are lost
@@ -46,7 +47,11 @@ class Realtime(Schedule):
     def __init__(self, rig: Rig, now: float) -> None:
         self._period = 1 / rig.rate
         self._max_age = {name: rig.max_age(name) for name in rig.sensors}
-        self._in_step = {name for name, s in rig.sensors.items() if s.rate in (None, rig.rate)}
+        self._in_step = {
+            name
+            for name, sensor in rig.sensors.items()
+            if math.isclose(sensor.rate or rig.rate, rig.rate, rel_tol=SAME_RATE)
+        }
         self._arrived = dict.fromkeys(rig.sensors, -math.inf)
         self._awaited: set[str] = set()
         self._ticked = self._opens = self._deaf_until = now

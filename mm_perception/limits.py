@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from mm_perception.actions import ActionGroup
 from mm_perception.rig import Rig
 
 SHORTEST_TIMEOUT = 0.15  # seconds
+# On a robot with no `max_rate`: the seconds that a value takes from `low` to `high`.
+POSITION_SWEEP, OTHER_SWEEP = 2.0, 0.5
 
 
 class Limits:
@@ -12,10 +15,16 @@ class Limits:
 
     def __init__(self, rig: Rig) -> None:
         groups = rig.actions.values()
+        self.names = [name for group in groups for name in group.names]
         self.low = np.concatenate([group.low for group in groups])
         self.high = np.concatenate([group.high for group in groups])
-        self._is_velocity = np.concatenate([[g.is_velocity] * len(g.names) for g in groups])
-        self.rest = self.stop(np.zeros(rig.action_size))  # the stop before any command
+        self.max_rate = np.concatenate([_max_rate(group, bool(rig.world)) for group in groups])
+        self.is_velocity = np.concatenate([[g.is_velocity] * len(g.names) for g in groups])
+        self.is_position = np.concatenate([[g.is_position] * len(g.names) for g in groups])
+        ends = np.cumsum([len(group.names) for group in groups]).tolist()
+        self.slices = dict(zip(rig.actions, map(slice, [0, *ends], ends), strict=False))
+        # The stop before any command. On a robot, only that of a velocity is known.
+        self.rest = self.stop(np.full(rig.action_size, 0.0 if rig.world else np.nan))
         self.timeout = max(SHORTEST_TIMEOUT, 2 / rig.rate)  # how long a command stands
 
     def fits(self, values: np.ndarray) -> bool:
@@ -24,4 +33,14 @@ class Limits:
 
     def stop(self, last: np.ndarray) -> np.ndarray:
         """The command that stops after `last`: velocities are zero, and the rest is kept."""
-        return np.where(self._is_velocity, 0.0, last.clip(self.low, self.high))
+        return np.where(self.is_velocity, 0.0, last.clip(self.low, self.high))
+
+
+def _max_rate(group: ActionGroup, simulated: bool) -> np.ndarray:
+    if group.max_rate:
+        return np.array(group.max_rate)
+    if simulated:
+        return np.full(len(group.names), np.inf)
+    return np.subtract(group.high, group.low) / (
+        POSITION_SWEEP if group.is_position else OTHER_SWEEP
+    )

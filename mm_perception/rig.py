@@ -75,6 +75,13 @@ class Rig(Section):
                 check_known("`joints` sensor", group.learn_from, self._joints(), f"actions.{name}")
                 for joint in group.names:
                     check_known("joint", joint, self._joints()[group.learn_from], group.learn_from)
+        values = [(group, name) for group in self.actions.values() for name in group.names]
+        for (group, name), source in zip(values, self.measured_by(), strict=True):
+            if group.is_position and not source:
+                raise InputError(
+                    f"No `joints` sensor has {name!r}, so the guard could not start it from where "
+                    "it is. Add it to one's `names`."
+                )
         return self
 
     @model_validator(mode="after")
@@ -187,7 +194,7 @@ class Rig(Section):
         for name, group in trained.actions.items():
             mine = self.actions[name]
             same(f"actions.{name}.names", mine.fields, group.fields)
-            if mine.is_velocity != group.is_velocity:
+            if (mine.is_velocity, mine.is_position) != (group.is_velocity, group.is_position):
                 same(f"actions.{name}.kind", mine.kind, group.kind)
         actions = {name: self.actions[name] for name in trained.actions}
         return self.model_copy(update={"sensors": sensors, "actions": actions})

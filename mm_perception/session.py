@@ -7,7 +7,9 @@ from typing import Any
 
 from mm_perception.bundle import Bundle
 from mm_perception.files import replacing
+from mm_perception.rig import Rig
 
+UNPLUG = "unplug"  # the fault of a sensor that gives nothing
 BAD_INPUT, FINISHED = 2, 3  # exit codes with which a node ends the whole stack
 
 
@@ -20,6 +22,15 @@ class Session:
     def keep_bundle(self, bundle: Bundle) -> None:
         """Copy the bundle, so that retraining it or editing the rig cannot change this run."""
         bundle.save(self.folder / "bundle")
+        self.keep_rig(bundle.rig)
+
+    def keep_rig(self, rig: Rig) -> None:
+        """Copy the rig, which is all that a driver needs."""
+        (self.folder / "rig.json").write_text(rig.model_dump_json())
+
+    def rig(self) -> Rig:
+        """The rig as it was when the stack started."""
+        return Rig.model_validate_json((self.folder / "rig.json").read_bytes())
 
     def bundle(self) -> Bundle:
         """The bundle as it was when the stack started."""

@@ -8,16 +8,17 @@ from typing import Any, Self
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from mm_msgs.srv import SetPlugged
+from mm_msgs.srv import SetFault
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from mm_control import dds
-from mm_control.settings import NODES, absolute_namespace
-from mm_perception.errors import InputError
+from mm_control.settings import absolute_namespace
+from mm_perception.errors import InputError, check_known
 from mm_perception.nodes.stack_node import EVERY, message_type
+from mm_perception.session import UNPLUG
 
 PATIENCE = 4.0  # seconds to find a stack
 STRAGGLERS = 1.5  # seconds more for its other nodes
@@ -27,9 +28,12 @@ RETRY = 0.5  # seconds before a request is sent again
 class Client:
     """Use it in a `with` block. Callbacks run only inside `wait`, `status` and the requests."""
 
-    def __init__(self, namespace: str = "mm") -> None:
+    def __init__(self, namespace: str = "mm", *, simulated: bool = True) -> None:
         self.namespace = absolute_namespace(namespace)
-        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+        if simulated:  # a stack on this machine is found whatever its own range
+            os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+        else:
+            os.environ.update(dds.environment(simulated=False))
         self._context = rclpy.Context()
         rclpy.init(
             args=["--ros-args", "--disable-external-lib-logs"],
@@ -92,18 +96,23 @@ class Client:
             nodes.clear()
         if not self.wait(PATIENCE, lambda: nodes):
             raise self._nobody("stack")
-        self.wait(STRAGGLERS, lambda: len(nodes) == len(NODES))
+        expected = next(iter(nodes.values()))[0]["nodes"].split(",")
+        self.wait(STRAGGLERS, lambda: nodes.keys() >= {*expected})
         perception, *sensors = nodes.get("perception", [{}])
         guard, simulator = (nodes.get(node, [{}])[0] for node in ("guard", "simulator"))
         reasons = {sensor["sensor"]: sensor["reason"] for sensor in sensors}
+        for name in reasons:
+            if reasons[name] and (driver := nodes.get(f"{name}_driver")):
+                reasons[name] += f" (its driver says: {driver[0]['message']})"
         return {
             "sensors": {sensor["sensor"]: sensor["state"] for sensor in sensors},
             "guard": guard.get("state"),
             "ticks": _count(perception, "ticks"),
-            "episodes": _count(simulator, "episodes"),
-            "successes": _count(simulator, "successes"),
+            "episodes": _count(simulator, "episodes") if "simulator" in expected else 0,
+            "successes": _count(simulator, "successes") if "simulator" in expected else 0,
             "provider": perception.get("provider"),
-            "pids": {node: _count(nodes[node][0], "pid") for node in NODES if node in nodes},
+            "pids": {node: _count(nodes[node][0], "pid") for node in expected if node in nodes},
+            "silent": [node for node in expected if node not in nodes],
             "reasons": {name: reason for name, reason in reasons.items() if reason},
             "guard_reason": guard.get("reason"),
         }
@@ -118,9 +127,22 @@ class Client:
 
     def plug(self, sensor: str, *, plugged: bool = True) -> str:
         """Restore a sensor, or stop it."""
-        return self._request("simulator", "plug", SetPlugged, sensor=sensor, plugged=plugged)
+        return self._set_fault(sensor, "" if plugged else UNPLUG)
 
-    def _request(self, node: str, name: str, kind: Any, **fields: Any) -> str:
+    def fault(self, sensor: str, kind: str) -> str:
+        """Spoil a sensor until it is plugged in again."""
+        return self._set_fault(sensor, kind)
+
+    def _set_fault(self, sensor: str, kind: str) -> str:
+        service = f"sensors/{sensor}/fault"
+        if service not in self._services:
+            if not self.wait(PATIENCE, lambda: "perception" in self._reports):
+                raise self._nobody("perception node" if self._reports else "stack")
+            sensors = [entry["sensor"] for entry in self._reports["perception"][1:]]
+            check_known("sensor", sensor, sensors, "this rig")
+        return self._request(f"source of {sensor}", service, SetFault, kind=kind)
+
+    def _request(self, node: str, name: str, kind: Any, /, **fields: Any) -> str:
         if name not in self._services:
             self._services[name] = self.node.create_client(kind, name)
         service, deadline = self._services[name], time.monotonic() + PATIENCE
@@ -137,8 +159,12 @@ class Client:
 
     def _hear_status(self, array: DiagnosticArray) -> None:
         node = array.status[0].hardware_id.rpartition("/")[2] if array.status else ""
-        if node in NODES:
-            self._reports[node] = [{x.key: x.value for x in entry.values} for entry in array.status]
+        entries = [
+            {"message": entry.message} | {pair.key: pair.value for pair in entry.values}
+            for entry in array.status
+        ]
+        if entries and "nodes" in entries[0]:
+            self._reports[node] = entries
 
     def _nobody(self, what: str) -> InputError:
         return InputError(

@@ -22,8 +22,13 @@ class ControlNode(StackNode):
         action = Action(
             header=latent.header, trusted=latent.trusted, guard_clock=latent.guard_clock
         )
-        action.values.frombytes(self._policy(np.asarray(latent.values)).tobytes())
+        values = self._policy(np.asarray(latent.values), latent.used, trusted=latent.trusted)
+        action.values.frombytes(values.tobytes())
         self._actions.publish(action)
+
+    def forget(self) -> None:
+        """Drop the queued actions."""
+        self._policy.forget()
 
     def reports(self) -> list[Report]:
         """That it runs."""
@@ -32,7 +37,7 @@ class ControlNode(StackNode):
 
 def _nodes() -> list[StackNode]:
     control = ControlNode()
-    return [PerceptionNode(control.act), control]
+    return [PerceptionNode(control), control]
 
 
 if __name__ == "__main__":

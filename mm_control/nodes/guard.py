@@ -1,19 +1,27 @@
 """The guard node: the only one that commands the robot. Its rules are in `mm_control.guard`."""
 
 import time
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
-from mm_msgs.msg import Action, Command, GuardState, WorldStep
-from rclpy.duration import Duration
+from mm_msgs.msg import Action, GuardState, WorldStep
 from rclpy.lifecycle import LifecycleNodeMixin, TransitionCallbackReturn
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from mm_control.guard import ARMED, DISARMED, HOLDING, Guard
+from mm_control.nodes.outputs import Outputs
+from mm_perception.errors import InputError, InvalidReadingError
+from mm_perception.intake import decode
+from mm_perception.kinds.sensor import Decoder
+from mm_perception.nodes.following import REFRESH_EVERY, Follower
 from mm_perception.nodes.stack_node import EVERY, NEWEST, OK, WARN, Report, StackNode, run
 
 HEARTBEAT = 0.05  # seconds
+# After a crash, the stop is repeated until this long after it could first be heard in full.
+STOP_REPEATED, STOP_GIVEN_UP = 0.3, 5.0
 
 
 class GuardNode(LifecycleNodeMixin, StackNode):
@@ -22,104 +30,155 @@ class GuardNode(LifecycleNodeMixin, StackNode):
     def __init__(self) -> None:
         StackNode.__init__(self, "guard")
         LifecycleNodeMixin.__init__(self)
-        self._guard = Guard(self.session.bundle().rig, armed=False)
-        self._latched = False  # until it knows the grip, any command might drop the load
-        self._heartbeat_due = 0.0
-        self._commands = self.create_publisher(Command, "command", NEWEST)
+        bundle, now = self.session.bundle(), time.monotonic()
+        rig = self._rig = bundle.rig
+        self._guard = Guard(rig, bundle.poses, attended=not rig.world)
+        self._guard.disarm("stopped by request", now)
+        self._outputs = Outputs(self, rig)
+        self._ready = not rig.world  # until it knows a world's grip, a command might drop the load
+        self._heartbeat_due, self._refresh_due, self._refusal = 0.0, 0.0, ""
         self._states = self.create_publisher(GuardState, "guard_state", NEWEST)
         self.create_subscription(Action, "action", self._hear_action, NEWEST)
-        self.create_subscription(WorldStep, "world_step", self._hear_world, EVERY)
+        if rig.world:
+            self.create_subscription(WorldStep, "world_step", self._hear_world, EVERY)
+        self._followers = []
+        for name in {source[0] for source in rig.measured_by() if source}:
+            sensor = rig.sensors[name]
+            hear = partial(self._hear_joints, name, sensor.decoder())
+            self._followers.append(
+                Follower(self, rig.topic(name), hear, reads=sensor.reads, depth=4)
+            )
         self.create_service(Trigger, "arm", self._arm)
         self.create_service(Trigger, "stop", self._stop)
         self.trigger_configure()
-        if self.session.recall("guard").get("armed", True):
+        was_armed = self.session.recall("guard").get("armed", bool(rig.world))
+        self._stopping_until = now + STOP_GIVEN_UP if was_armed and not rig.world else 0.0
+        if self._stopping_until:
+            self._guard.reason = "restarted after a crash"
+        elif was_armed:
             self.trigger_activate()
 
     def on_activate(self, _: Any) -> TransitionCallbackReturn:
-        """Arm."""
-        self._guard.arm(time.monotonic())
+        """Arm, if that is safe."""
+        try:
+            self._guard.arm(time.monotonic())
+        except InputError as error:
+            self._refusal = str(error)
+            return TransitionCallbackReturn.FAILURE
+        self._stopping_until = 0.0
         self.session.remember("guard", armed=True)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
-        """Send the stop, and disarm."""
-        self._disarm("stopped by request")
+        """Disarm, and send the stop. After it the guard is silent, so others can have the robot."""
+        self._guard.disarm("stopped by request", time.monotonic())
+        self._publish(Header())
         self.session.remember("guard", armed=False)
         return TransitionCallbackReturn.SUCCESS
 
-    on_shutdown = on_deactivate
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        """Deactivate, if it is active."""
+        return (
+            self.on_deactivate(state)
+            if state.label == "active"
+            else TransitionCallbackReturn.SUCCESS
+        )
+
+    @property
+    def _stage(self) -> str:
+        return str(self._state_machine.current_state[1])
 
     def _arm(self, _: Any, response: Trigger.Response) -> Trigger.Response:
-        if self._state_machine.current_state[1] == "unconfigured":
+        self._refusal = "The guard is shut down. Restart the stack."
+        if self._stage == "unconfigured":
             self.trigger_configure()
-        if self._state_machine.current_state[1] == "inactive":
+        if self._stage == "inactive":
             self.trigger_activate()
-        response.success = self._guard.state != DISARMED
-        response.message = "Armed." if response.success else "The guard is shut down. Restart it."
+        response.success = self._stage == "active"
+        response.message = "Armed." if response.success else self._refusal
         return response
 
     def _stop(self, _: Any, response: Trigger.Response) -> Trigger.Response:
-        if self._guard.state != DISARMED:
+        if self._stage == "active":
             self.trigger_deactivate()
         response.success, response.message = True, "Stopped and disarmed."
         return response
 
-    def _disarm(self, reason: str) -> None:
-        if self._guard.state != DISARMED:
-            self._guard.disarm(reason)
-            self._publish(Header())
-
     def _hear_world(self, step: WorldStep) -> None:
-        if step.step == 0 or not self._latched:
+        if step.step == 0 or not self._ready:
             self._guard.latch(np.asarray(step.applied))
-            self._latched = True
+            self._ready = True
+
+    def _hear_joints(self, name: str, decoder: Decoder, message: Any) -> None:
+        now = time.monotonic()
+        with suppress(InvalidReadingError):  # perception reports it
+            if (reading := decode(decoder, message, now)) is not None:
+                self._guard.observe(name, reading, now)
 
     def _hear_action(self, action: Action) -> None:
-        if self._guard.state == DISARMED or not self._latched:
-            return
-        now = time.monotonic()
-        made = now if self.lockstep else action.guard_clock  # a world that waits cannot age
-        self._guard.submit(np.asarray(action.values), trusted=action.trusted, made=made, now=now)
-        self._publish(action.header)
+        now, values = time.monotonic(), np.asarray(action.values)
+        if self._ready:
+            made = now if self.lockstep else action.guard_clock  # a world that waits cannot age
+            self._guard.submit(values, trusted=action.trusted, made=made, now=now)
+            if self._guard.state != DISARMED:
+                self._publish(action.header)
 
     def _publish(self, answering: Header | None) -> None:
         """Send the state, and a command unless `answering` is None."""
         guard, now = self._guard, time.monotonic()
-        sent = guard.sent.tolist()
-        # The state goes first, so that perception knows the command before the world answers it.
-        self._states.publish(
-            GuardState(
-                state=guard.state,
-                reason=guard.reason,
-                sent=sent,
-                armed_at=guard.armed_at,
-                clock=now,
-            )
-        )
-        if answering is not None and self._latched:
-            self._commands.publish(
-                Command(header=answering, values=sent, stop=guard.state != ARMED)
-            )
+        state = GuardState(state=guard.state, reason=guard.reason, sent=guard.sent.tolist())
+        state.armed_at, state.clock = guard.armed_at, now
+        self._states.publish(state)  # first, so perception has it before the world answers
+        if answering is not None and self._ready:
+            self._outputs.send(guard.sent, answering, stop=guard.state != ARMED)
         self._heartbeat_due = now + HEARTBEAT
 
     def poll(self, now: float) -> float:
         """Hold when actions stop coming, and repeat the stop while holding."""
-        if now >= min(self._guard.deadline, self._heartbeat_due):
-            self._guard.watch(now)
-            self._publish(Header() if self._guard.state == HOLDING else None)
-        return min(self._guard.deadline, self._heartbeat_due)
+        guard = self._guard
+        if now >= min(guard.deadline, self._heartbeat_due):
+            guard.watch(now)
+            stops = guard.state == HOLDING or self._stops_after_crash(now)
+            self._publish(Header() if stops else None)
+        if guard.state == DISARMED and self._stage == "active":
+            self.trigger_deactivate()
+        if now >= self._refresh_due:
+            self._refresh_due = now + REFRESH_EVERY
+            for follower in self._followers:
+                follower.refresh()
+        return min(guard.deadline, self._heartbeat_due)
+
+    def _stops_after_crash(self, now: float) -> bool:
+        guard = self._guard
+        if now >= self._stopping_until:
+            if self._stopping_until:
+                self._stopping_until = 0.0
+                self.session.remember("guard", armed=False)
+            return False
+        if np.isnan(guard.sent[guard.limits.is_position]).any():
+            guard.latch_joints(now)
+        elif not self._outputs.unheard():
+            self._stopping_until = min(self._stopping_until, now + STOP_REPEATED)
+        return True
 
     def reports(self) -> list[Report]:
         """The state and its reason."""
         state, reason = self._guard.state, self._guard.reason
-        message = f"{state}: {reason}" if reason else state
+        if unheard := self._outputs.unheard():
+            reason = "; ".join(filter(None, [reason, f"nothing listens on {', '.join(unheard)}"]))
         values: dict[str, object] = {"state": state, "reason": reason}
-        return [Report("guard", OK if state == ARMED else WARN, message, values)]
+        return [
+            Report(
+                "guard", WARN if reason else OK, f"{state}: {reason}" if reason else state, values
+            )
+        ]
 
     def finish(self) -> None:
         """Leave the robot stopped."""
-        self._disarm("shutting down")
-        self._commands.wait_for_all_acked(Duration(seconds=0.3))
+        if self._stage == "active":
+            self._guard.disarm("shutting down", time.monotonic())
+            self._publish(Header())
+            self._outputs.flush()
 
 
 if __name__ == "__main__":

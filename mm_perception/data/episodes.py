@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -60,6 +61,28 @@ class Episodes:
             {name: joined(f"present-{name}") for name in sensors},
             *map(joined, _COLUMNS),
         )
+
+    def cut(self, row: int) -> tuple[Self, Self]:
+        """The rows before this one, and the rest as if an episode began there."""
+
+        def part(rows: slice) -> Self:
+            readings = {name: values[rows] for name, values in self.readings.items()}
+            present = {name: values[rows] for name, values in self.present.items()}
+            ticks = np.minimum(self.ticks[rows], np.arange(len(self.ticks[rows])))
+            columns = self.actions[rows], self.sent[rows], self.states[rows]
+            return type(self)(readings, present, *columns, ticks)
+
+        return part(slice(row)), part(slice(row, None))
+
+    def chunks(self, rows: np.ndarray, length: int) -> np.ndarray:
+        """The actions [..., length, action] from each row on. An episode's last one is repeated."""
+        ahead = np.minimum(rows[..., None] + np.arange(length), self._last_rows[rows][..., None])
+        return self.actions[ahead]
+
+    @cached_property
+    def _last_rows(self) -> np.ndarray:
+        ends = np.append(np.flatnonzero(self.ticks[1:] == 0), len(self) - 1)
+        return ends[np.searchsorted(ends, np.arange(len(self)))]
 
     def window_starts(self, length: int) -> np.ndarray:
         """Every row at which `length` ticks of one episode begin."""

@@ -8,8 +8,7 @@ from mm_perception import faults
 from mm_perception.errors import InputError
 from mm_perception.nodes.stack_node import EVERY, NEWEST, StackNode, message_type
 from mm_perception.rig import Rig
-
-UNPLUG = "unplug"
+from mm_perception.session import UNPLUG
 
 
 class Tap:

@@ -15,6 +15,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -47,6 +48,7 @@ class StackNode(Node):
         super().__init__(name)
         self.session = Session(Path(self.setting("session", "", "This run's temporary folder")))
         self.lockstep = self.setting("pace", "realtime", "realtime or lockstep") == "lockstep"
+        self._nodes = self.setting("nodes", name, "The stack's nodes, separated by commas")
         self.exit_code: int | None = None  # set it to end the process
         self._status = self.create_publisher(DiagnosticArray, "status", LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -75,7 +77,7 @@ class StackNode(Node):
             return self._status_due
         self._status_due = now + STATUS_EVERY
         reports, stack = self.reports(), self.get_namespace()
-        reports[0].values["pid"] = os.getpid()
+        reports[0].values.update(pid=os.getpid(), nodes=self._nodes)
         array = DiagnosticArray()
         array.header.stamp = self.get_clock().now().to_msg()
         array.status = [
@@ -133,7 +135,11 @@ def _spin(nodes: Sequence[StackNode], interrupted: Callable[[], bool]) -> int:
             for node in nodes:
                 if node.exit_code is not None:
                     return node.exit_code
-            executor.spin_once(max(wake - time.monotonic(), 0))
+            try:
+                executor.spin_once(max(wake - time.monotonic(), 0))
+            except (rclpy_implementation.RCLError, UnicodeDecodeError) as error:
+                # Someone else's undecodable message, or a lifecycle change that is not possible.
+                nodes[0].get_logger().warning(f"Ignored: {error}", throttle_duration_sec=5)
         return 0
     finally:
         for node in nodes:

@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 import numpy as np
 from mm_msgs.msg import Command, WorldStep
-from mm_msgs.srv import SetPlugged
 from rclpy.duration import Duration
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
@@ -14,14 +13,13 @@ from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
 import mm_sim
-from mm_perception.errors import InputError
+from mm_perception.nodes.sources import Source
 from mm_perception.nodes.stack_node import (
     EVERY,
     NEWEST,
     OK,
     Report,
     StackNode,
-    message_type,
     nanoseconds,
     run,
 )
@@ -34,23 +32,16 @@ class SimulatorNode(StackNode):
 
     def __init__(self) -> None:
         super().__init__("simulator")
-        rig = self._rig = self.session.bundle().rig
+        rig = self._rig = self.session.rig()
         seed = self.setting("seed", 0, "The first episode's seed")
         self._episodes = self.setting("episodes", 0, "Stop after so many; 0 for never")
-        sensors = self.setting("sensors", "", "The sensors to start with, separated by commas")
-        self._sensors = {
-            name: self.create_publisher(message_type(sensor.MESSAGE), rig.topic(name), NEWEST)
-            for name, sensor in rig.sensors.items()
-        }
+        self._sources = {name: Source(self, rig, name) for name in rig.sensors}
         self._steps = self.create_publisher(WorldStep, "world_step", EVERY)
         self.create_subscription(Command, "command", self._hear_command, NEWEST)
-        self.create_service(SetPlugged, "plug", self._plug)
         use_sim_time = self.get_parameter("use_sim_time").value
         self._clock_out = self.create_publisher(Clock, "/clock", NEWEST) if use_sim_time else None
 
-        world, before = mm_sim.make(rig), self.session.recall("simulator")
-        world.plugged = before.get("plugged", sensors.split(",") if sensors else list(rig.sensors))
-        tally = Tally(**before.get("tally", {}))
+        world, tally = mm_sim.make(rig), Tally(**self.session.recall("simulator"))
         self._simulation = Simulation(world, seed, tally, lockstep=self.lockstep)
         self._stamp = time.time_ns()
         self._cameras = {
@@ -66,41 +57,20 @@ class SimulatorNode(StackNode):
         stamp = nanoseconds(command.header.stamp)
         self._simulation.command(np.asarray(command.values), stamp, time.monotonic())
 
-    def _plug(
-        self, request: SetPlugged.Request, response: SetPlugged.Response
-    ) -> SetPlugged.Response:
-        world, name = self._simulation.world, request.sensor
-        try:
-            self._rig.check_sensors([name])
-        except InputError as error:
-            response.message = str(error)
-            return response
-        world.plugged = [other for other in world.plugged if other != name] + [
-            name
-        ] * request.plugged
-        self._remember()
-        response.success = True
-        response.message = f"{name} is {'plugged in' if request.plugged else 'unplugged'}."
-        return response
-
-    def _remember(self) -> None:
-        simulation = self._simulation
-        plugged, tally = simulation.world.plugged, asdict(simulation.tally)
-        self.session.remember("simulator", plugged=plugged, tally=tally)
-
     def poll(self, now: float) -> float:
         """Step and publish if it is time."""
         simulation = self._simulation
         if 0 < self._episodes <= simulation.tally.episodes:
             self.exit_code = FINISHED
         elif now >= simulation.due:
+            simulation.world.plugged = [n for n, s in self._sources.items() if not s.tap.unplugged]
             simulation.advance(now)
             if simulation.ended:
                 self._announce()
-                self._remember()
+                self.session.remember("simulator", **asdict(simulation.tally))
                 simulation.begin_episode()
             self._announce()
-            self._publish_readings()
+            self._publish_readings(now)
         return simulation.due
 
     def _announce(self) -> None:
@@ -122,14 +92,13 @@ class SimulatorNode(StackNode):
             )
         )
 
-    def _publish_readings(self) -> None:
+    def _publish_readings(self, now: float) -> None:
         for name, reading in self._simulation.readings.items():
-            publisher, camera = self._sensors[name], self._cameras.get(name)
-            message = publisher.msg_type(header=self._header(f"{name}_optical" if camera else name))
-            self._rig.sensors[name].fill(message, reading)
-            publisher.publish(message)
+            camera = self._cameras.get(name)
+            header = self._header(f"{name}_optical" if camera else name)
+            self._sources[name].publish(reading, header, now)
             if camera and camera[0].get_subscription_count():
-                camera[1].header = message.header
+                camera[1].header = header
                 camera[0].publish(camera[1])
 
     def _header(self, frame: str = "") -> Header:

@@ -1,0 +1,54 @@
+"""Where the guard's commands go: to a simulated world, or to a robot's controllers."""
+
+from typing import Any
+
+import numpy as np
+from mm_msgs.msg import Command
+from rclpy.duration import Duration
+from rclpy.node import Node
+from std_msgs.msg import Header
+from trajectory_msgs.msg import JointTrajectoryPoint
+
+from mm_perception.actions import MESSAGES
+from mm_perception.limits import Limits
+from mm_perception.nodes.stack_node import NEWEST, message_type
+from mm_perception.rig import Rig
+
+
+class Outputs:
+    """A simulation has the one topic `command`, and so can never reach a robot."""
+
+    def __init__(self, node: Node, rig: Rig) -> None:
+        self._node, self._rig, self._slices = node, rig, Limits(rig).slices
+        self._publishers: dict[str, Any] = {}
+        if rig.world:
+            self._publishers["world"] = node.create_publisher(Command, "command", NEWEST)
+            return
+        for name, group in rig.actions.items():
+            kind = message_type(MESSAGES[group.kind])
+            self._publishers[name] = node.create_publisher(kind, group.topic, NEWEST)
+
+    def send(self, values: np.ndarray, answering: Header, *, stop: bool) -> None:
+        """Publish a command. A group whose values are not known gets none."""
+        if self._rig.world:
+            command = Command(header=answering, values=values.tolist(), stop=stop)
+            self._publishers["world"].publish(command)
+            return
+        for name, group in self._rig.actions.items():
+            if not np.isfinite(its := values[self._slices[name]]).all():
+                continue
+            message = self._publishers[name].msg_type()
+            group.fill(message, its, 1 / self._rig.rate, JointTrajectoryPoint())
+            if group.kind == "twist_stamped":  # a trajectory's stamp stays zero, which means now
+                now = self._node.get_clock().now().to_msg()
+                message.header = Header(stamp=now, frame_id=group.frame)
+            self._publishers[name].publish(message)
+
+    def unheard(self) -> list[str]:
+        """The topics that nothing subscribes to."""
+        return [p.topic_name for p in self._publishers.values() if not p.get_subscription_count()]
+
+    def flush(self) -> None:
+        """Wait briefly until the last command has arrived."""
+        for publisher in self._publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=0.3))
