@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mm_perception.bundle import Bundle
-    from mm_perception.evidence import Score
+    from mm_perception.evidence import Evidence
+
+_MEANINGS = {
+    "dropout": "each optional sensor is missing with probability 0.5 at every tick",
+    "perturbed": "20% darker or brighter, noisy, and each camera moved by up to 2 pixels",
+}
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -30,43 +35,42 @@ def status(found: Mapping[str, Any]) -> str:
     return "\n".join([*lines, f"Processes: {', '.join(pids)}."])
 
 
-def episodes(first_seed: int, count: int) -> str:
-    """The end of a heading over `scores`."""
-    return f"success on {count} episodes from seed {first_seed}:"
-
-
-def scores(bundle: "Bundle", measured: Mapping[str, "Score"]) -> str:
+def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     """Each condition's score, beside what the bundle's evidence holds of the baselines."""
-    evidence, verdicts = bundle.evidence, _verdicts(bundle)
-    rows = [["sensors", evidence.metric, "95% interval", "trusted", *evidence.baselines]]
-    for name, score in measured.items():
-        interval = f"{100 * score.low:.1f}-{score.high:.1%}"
+    baselines, verdicts = bundle.evidence.baselines, _verdicts(bundle)
+    if measured.metric == "success":
+        number, who = "{:.1%}".format, "With the guard" if guard else "The bare policy"
+        heading = f"{who}, on {measured.episodes} episodes from seed {measured.first_seed}:"
+    else:
+        number = "{:.3f}".format
+        heading = f"The error in the next second of motion, on {measured.episodes} unseen episodes:"
+    rows = [["sensors", measured.metric, "95% interval", "trusted", *baselines]]
+    for name, score in measured.scores.items():
+        interval = f"{number(score.low)} to {number(score.high)}"
         trusted = {True: "yes", False: "no", None: ""}[verdicts.get(name)]
-        others = (
-            f"{its[name].mean:.1%}" if name in its else "" for its in evidence.baselines.values()
-        )
-        rows.append([name, f"{score.mean:.1%}", interval, trusted, *others])
+        others = (number(its[name].mean) if name in its else "" for its in baselines.values())
+        rows.append([name, number(score.mean), interval, trusted, *others])
     notes = [
-        "dropout: each optional sensor is missing with probability 0.5 at every tick.",
-        "perturbed: 20% darker or brighter, noisy, and each camera moved by up to 2 pixels.",
-        f"Baselines: unguarded, on the {evidence.episodes} episodes of the bundle's evidence.",
+        f"{name}: {meaning}." for name, meaning in _MEANINGS.items() if name in measured.scores
     ]
+    notes.append("Baselines: unguarded, as measured in training.")
     if not any(verdicts.values()):
-        notes.append("No subset is trusted, so the guard will hold. Train longer or on more data.")
-    return "\n".join([table(rows), "", *notes])
+        notes.append(
+            "No subset beats the baselines beyond noise, so none is trusted and the guard will "
+            "hold. Train on more data, or see `trust` in docs/reference.md."
+        )
+    return "\n".join([heading, table(rows), "", *notes])
 
 
-def scores_document(
-    bundle: "Bundle", measured: Mapping[str, "Score"], seeds: range, *, guard: bool
-) -> dict[str, Any]:
+def scores_document(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> dict[str, Any]:
     """`mm eval --json`."""
     return {
-        "metric": bundle.evidence.metric,
-        "seed": seeds.start,
-        "episodes": len(seeds),
+        "metric": measured.metric,
+        "seed": measured.first_seed,
+        "episodes": measured.episodes,
         "guard": guard,
-        "scores": {name: score.mean for name, score in measured.items()},
-        "intervals": {name: [score.low, score.high] for name, score in measured.items()},
+        "scores": {name: score.mean for name, score in measured.scores.items()},
+        "intervals": {name: [score.low, score.high] for name, score in measured.scores.items()},
         "trusted": _verdicts(bundle),
         "baselines": {
             baseline: {name: score.mean for name, score in its.items()}

@@ -4,7 +4,9 @@ import itertools
 import math
 import random
 from collections.abc import Collection, Mapping, Sequence
-from typing import Self
+from typing import Literal, Self
+
+import numpy as np
 
 from mm_perception.documents import Section
 from mm_perception.rig import Rig
@@ -32,11 +34,20 @@ class Score(Section):
         reach = Z_95 * math.sqrt(share * (1 - share) / n + pull / (4 * n)) / (1 + pull)
         return cls(mean=share, low=round(max(centre - reach, 0), 4), high=round(centre + reach, 4))
 
+    @classmethod
+    def of_values(cls, values: np.ndarray) -> Self:
+        """The mean, with Student's interval, by a series that is within 3% from 4 values on."""
+        mean, freedom = float(values.mean()), max(len(values) - 1, 1)
+        factor = Z_95 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3
+        reach = factor * float(values.std()) / math.sqrt(freedom)
+        return cls(mean=round(mean, 4), low=round(mean - reach, 4), high=round(mean + reach, 4))
+
 
 class Evidence(Section):
     """What the bare policy scored, on episodes that it was not trained on."""
 
-    metric: str = "success"
+    metric: Literal["success", "error"] = "success"  # in a world; on recordings
+    scale: tuple[float, ...] = ()  # of the error, for each value of the action
     first_seed: int = 0
     episodes: int = 0
     scores: dict[str, Score] = {}  # noqa: RUF012 (pydantic copies it)

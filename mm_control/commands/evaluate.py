@@ -1,11 +1,13 @@
 """`mm eval`."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mm_control.commands.options import AsJson
+from mm_perception.errors import InputError
 
 
 def evaluate(
@@ -13,21 +15,28 @@ def evaluate(
     seed: Annotated[int, typer.Option(min=0, max=10**9, help="The first episode's seed.")] = 0,
     episodes: Annotated[int, typer.Option(min=1, max=20_000, help="For each condition.")] = 200,
     guard: Annotated[bool, typer.Option(help="Hold while the sensors are not trusted.")] = True,
+    data: Annotated[
+        Path | None, typer.Option(help="A robot's recordings [those held out in training].")
+    ] = None,
     rig: Annotated[str, typer.Option(help="A rig file in place of the bundle's own.")] = "",
     provider: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "cpu",
     as_json: AsJson = False,
 ) -> None:
-    """Score a bundle afresh, on each subset of its sensors."""
-    from mm_control import evaluation, tables
+    """Score a bundle afresh, on each subset of its sensors: in its world, or on recordings."""
+    from mm_control import evaluation, recorded_evaluation, tables
     from mm_perception.bundle import Bundle
+    from mm_perception.evidence import Evidence
 
-    loaded, seeds = Bundle.load(bundle, rig), range(seed, seed + episodes)
-    tried = evaluation.conditions(loaded.rig)
-    scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
-    if as_json:
-        print(json.dumps(tables.scores_document(loaded, scores, seeds, guard=guard)))
+    loaded = Bundle.load(bundle, rig)
+    if not loaded.rig.world:
+        measured, guard = recorded_evaluation.afresh(loaded, data), False
+    elif data:
+        raise InputError("A simulated rig is scored in its world. Leave --data out.")
     else:
-        print(
-            f"{'With the guard' if guard else 'The bare policy'}, {tables.episodes(seed, episodes)}"
-        )
-        print(tables.scores(loaded, scores))
+        tried, seeds = evaluation.conditions(loaded.rig), range(seed, seed + episodes)
+        scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
+        measured = Evidence(first_seed=seed, episodes=episodes, scores=scores)
+    if as_json:
+        print(json.dumps(tables.scores_document(loaded, measured, guard=guard)))
+    else:
+        print(tables.scores(loaded, measured, guard=guard))

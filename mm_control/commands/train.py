@@ -11,14 +11,15 @@ from mm_perception.errors import InputError
 def train(
     recipe: Annotated[str, typer.Argument(help="A recipe's file, or a shipped name: metaworld.")],
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
-    out: Annotated[Path | None, typer.Option(help="The bundle's folder [runs/RECIPE].")] = None,
+    data: Annotated[Path | None, typer.Option(help="Bags or a LeRobot data set.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The bundle's folder [runs/NAME].")] = None,
 ) -> None:
     """Make a bundle from a recipe. If interrupted, the same command resumes."""
     from mm_control import tables
     from mm_control.recipe import Recipe
 
-    loaded = Recipe.load(recipe, overrides or [])
-    out = out or Path("runs", Path(recipe).stem)
+    loaded, path = Recipe.load(recipe, overrides or [], data), Path(recipe).resolve()
+    out = out or Path("runs", path.parent.name if path.stem == "recipe" else path.stem)
     try:
         from mm_control.learn import training
     except ModuleNotFoundError as error:
@@ -27,8 +28,5 @@ def train(
             "`pip install '.[train]'`."
         ) from None
     bundle = training.train(loaded, out)
-    evidence = bundle.evidence
-    print(
-        f"Wrote {out}. The bare policy, {tables.episodes(evidence.first_seed, evidence.episodes)}"
-    )
-    print(tables.scores(bundle, evidence.scores))
+    print(f"Wrote {out}.")
+    print(tables.scores(bundle, bundle.evidence, guard=False))

@@ -2,7 +2,8 @@
 
     L = smooth_L1(policy(z_S), a) + w * L1(linear(z_S), s) + the method's own terms
 
-averaged over sensor subsets S. The state s is privileged; its head is not exported.
+averaged over sensor subsets S. The state s is a simulator's, and privileged; its head is not
+exported.
 """
 
 from dataclasses import replace
@@ -15,6 +16,7 @@ from torch.nn import functional
 
 from mm_control import workers
 from mm_control.recipe import Recipe
+from mm_control.recorded_evaluation import horizon, motion_scale
 from mm_perception import documents
 from mm_perception.bundle import Bundle
 from mm_perception.data.episodes import Episodes
@@ -23,10 +25,10 @@ from mm_perception.fusion import METHODS
 from mm_perception.fusion.encoders import Standardise, mlp
 from mm_perception.fusion.export import export
 from mm_perception.fusion.fit import Fit, best_device
-from mm_perception.fusion.method import HIDDEN, Options
+from mm_perception.fusion.method import HIDDEN, Method, Options
 from mm_perception.limits import Limits
 
-SMOOTH_BELOW = 0.1  # of half an action's range
+SMOOTH_BELOW = 0.1  # of an action's reach
 
 
 def fusion_options(recipe: Recipe) -> Options:
@@ -36,42 +38,65 @@ def fusion_options(recipe: Recipe) -> Options:
 
 
 class _Policy(nn.Module):
-    centre: Tensor
-    reach: Tensor
+    """A chunk of actions, flat: what the network says, in units of `reach`, from an anchor.
 
-    def __init__(self, latent_size: int, limits: Limits) -> None:
+    The anchor is an affine function of the latent. It is the middle of the limits, or, for a joint
+    whose position the latent ends with, that position: a motion is easier to learn than a place.
+    """
+
+    reach: Tensor
+    anchor: Tensor
+    centre: Tensor
+
+    def __init__(self, method: Method, length: int, centre: np.ndarray, reach: np.ndarray) -> None:
         super().__init__()
-        low, high = limits.low, limits.high
-        self.network = mlp(latent_size, HIDDEN, HIDDEN, len(low))
-        self.register_buffer("centre", torch.tensor((high + low) / 2, dtype=torch.float32))
-        self.register_buffer("reach", torch.tensor((high - low) / 2, dtype=torch.float32))
+        width = HIDDEN if length == 1 else 2 * HIDDEN
+        self.network = mlp(method.latent_size, width, width, length * len(reach))
+        anchor, middle = torch.zeros(method.latent_size, len(reach)), torch.tensor(centre).float()
+        velocities = Limits(method.rig).is_velocity
+        for index, source in enumerate(method.rig.measured_by()):
+            if source and source[0] in method.rig.required and not velocities[index]:
+                row, middle[index], scale = method.in_latent(*source)
+                anchor[row, index] = scale
+        self.register_buffer("anchor", anchor.repeat(1, length), persistent=False)
+        self.register_buffer("centre", middle.repeat(length))
+        self.register_buffer("reach", torch.tensor(reach).float().repeat(length))
 
     def forward(self, latent: Tensor) -> Tensor:
-        action: Tensor = self.centre + self.reach * self.network(latent)
-        return action
+        return self.centre + latent @ self.anchor + self.reach * self.network(latent)
 
 
 class Pupil:
-    """One model in training. It takes its statistics from the `first` episodes."""
+    """One model in training. It takes its statistics from the `first` episodes.
+
+    In a world it learns the next action, which an expert can correct. From recordings it learns
+    the next second, so that it commits to a motion where the demonstrations hesitate or differ.
+    """
 
     def __init__(self, recipe: Recipe, first: Episodes, checkpoint: Path) -> None:
-        options, rig, settings = fusion_options(recipe), recipe.rig, recipe.policy
+        options, rig = fusion_options(recipe), recipe.rig
         self._recipe = recipe.model_copy(update={"fusion": options.model_dump()})
         torch.manual_seed(recipe.seed)
         self._method = METHODS[options.method](rig, options)
         self._method.calibrate(first)
-        self._policy = _Policy(self._method.latent_size, Limits(rig))
-        self._standardise = Standardise(first.states.shape[1])
-        self._standardise.calibrate(first.states)
-        self._state_head = nn.Linear(self._method.latent_size, first.states.shape[1])
-        model = nn.ModuleList([self._method, self._policy, self._standardise, self._state_head])
-        self._fit = Fit(
-            model,
-            checkpoint,
-            steps=settings.steps,
-            learning_rate=settings.learning_rate,
-            seed=recipe.seed,
-        )
+        if rig.world:
+            low, high = Limits(rig).low, Limits(rig).high
+            self._length, centre, reach = 1, (high + low) / 2, (high - low) / 2
+        else:
+            self._length, centre, reach = (
+                horizon(rig),
+                first.actions.mean(0),
+                motion_scale(rig, first),
+            )
+        self._policy = _Policy(self._method, self._length, centre, reach)
+        model, state_size = nn.ModuleList([self._method, self._policy]), first.states.shape[1]
+        if state_size:
+            self._standardise = Standardise(state_size)
+            self._standardise.calibrate(first.states)
+            self._state_head = nn.Linear(self._method.latent_size, state_size)
+            model += [self._standardise, self._state_head]
+        rate = recipe.policy.learning_rate
+        self._fit = Fit(model, checkpoint, steps=recipe.steps, learning_rate=rate, seed=recipe.seed)
 
     @property
     def step(self) -> int:
@@ -81,6 +106,7 @@ class Pupil:
     def learn(self, episodes: Episodes, until: int, what: str) -> None:
         """Train on these episodes up to step `until`."""
         window, settings, device = self._method.window, self._recipe.policy, best_device()
+        jitter = 0.0 if self._recipe.rig.world else settings.jitter
         starts = episodes.window_starts(window)
         if not starts.size:
             raise InputError(f"No episode has the {window} ticks that memory trains on.")
@@ -93,18 +119,21 @@ class Pupil:
                 return torch.from_numpy(values[rows]).to(device)
 
             readings = {name: batch(values) for name, values in episodes.readings.items()}
-            latents, terms = self._method.unroll(readings, batch(episodes.sent))
-            error = self._policy(latents) - batch(episodes.actions)[:, None]
-            error = error / self._policy.reach.clamp(min=1e-6)
-            state = self._standardise(batch(episodes.states))[:, None]
-            return terms | {
-                "action": functional.smooth_l1_loss(
-                    error, torch.zeros_like(error), beta=SMOOTH_BELOW
-                ),
-                "state": settings.state_weight * (self._state_head(latents) - state).abs().mean(),
-            }
+            present = torch.stack([batch(episodes.present[name]) for name in readings], -1)
+            latents, terms = self._method.unroll(readings, present, batch(episodes.sent), jitter)
+            wanted = torch.from_numpy(episodes.chunks(rows, self._length)).to(device).flatten(2)
+            error = (self._policy(latents) - wanted[:, None]) / self._policy.reach.clamp(min=1e-6)
+            terms["action"] = functional.smooth_l1_loss(
+                error, 0 * error.detach(), beta=SMOOTH_BELOW
+            )
+            if episodes.states.size:
+                error = (
+                    self._state_head(latents) - self._standardise(batch(episodes.states))[:, None]
+                )
+                terms["state"] = settings.state_weight * error.abs().mean()
+            return terms
 
-        with workers.progress(what, until, self.step) as advance:
+        with workers.progress(f"{what}, on the {device.type.upper()}", until, self.step) as advance:
             self._fit.run(until, losses, advance)
 
     def bundle(self, episodes: Episodes) -> Bundle:

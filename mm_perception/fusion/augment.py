@@ -12,12 +12,13 @@ NOISE = 12.0  # largest standard deviation, of 255
 WRAPPED = 0.25  # the share whose uncovered border shows something else, not more of the edge
 
 
-def augment_pictures(pictures: Tensor) -> Tensor:
-    """Float pictures from uint8 ones, [time, batch, height, width, 3].
+def augment_pictures(pictures: Tensor, *, lit: bool = True) -> Tensor:
+    """Float pictures from ones valued 0 to 255, [time, batch, height, width, channel].
 
-    The light and the camera's place stay the same through a window; the noise does not.
+    The light and the camera's place stay the same through a window; the noise does not. Depth is
+    not `lit`.
     """
-    time, batch, height, width, _ = pictures.shape
+    time, batch, height, width, channels = pictures.shape
     device = pictures.device
 
     def uniform(*shape: int) -> Tensor:
@@ -32,13 +33,16 @@ def augment_pictures(pictures: Tensor) -> Tensor:
 
     # Whole rows are moved, then bytes within rows: much quicker than indexing single pixels.
     first_rows = height * torch.arange(time * batch, device=device).view(time, batch, 1)
-    rows = pictures.reshape(-1, 3 * width).index_select(0, (first_rows + moved(height)).flatten())
-    rows = rows.view(time, batch, height, 3 * width).float()
-    columns = (3 * moved(width)[..., None] + torch.arange(3, device=device)).view(1, batch, 1, -1)
-    result = rows.gather(3, columns.expand_as(rows))
+    rows = pictures.reshape(-1, channels * width).index_select(
+        0, (first_rows + moved(height)).flatten()
+    )
+    rows = rows.view(time, batch, height, channels * width).float()
+    columns = channels * moved(width)[..., None] + torch.arange(channels, device=device)
+    result = rows.gather(3, columns.view(1, batch, 1, -1).expand_as(rows))
 
-    light = (GAIN * uniform(batch, 1, 1) + TINT * uniform(batch, 1, 3)).exp()
-    result.mul_(light.repeat(1, 1, width))
+    if lit:
+        light = (GAIN * uniform(batch, 1, 1) + TINT * uniform(batch, 1, 3)).exp()
+        result.mul_(light.repeat(1, 1, width))
     supply = _noise(result.numel(), device)
     start = int(torch.randint(result.numel(), ()))
     strength = NOISE * (1.25 * torch.rand(batch, 1, 1, device=device) - 0.25).clamp(min=0)

@@ -1,5 +1,6 @@
-"""One encoder for each kind of sensor: a preprocessed reading in, a flat feature out."""
+"""The encoders of pictures and of numbers: a preprocessed reading in, a flat feature out."""
 
+import math
 from functools import cache
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mm_perception.fusion import resnet
 from mm_perception.fusion.augment import augment_pictures
 from mm_perception.kinds.sensor import Sensor
 
@@ -50,10 +52,10 @@ class Encoder(nn.Module):
         super().__init__()
         self.shape = sensor.shape
 
-    def calibrate(self, readings: np.ndarray) -> None:
+    def calibrate(self, readings: np.ndarray, present: np.ndarray) -> None:
         """Take what statistics it needs from the training data."""
 
-    def augment(self, readings: Tensor) -> Tensor:
+    def augment(self, readings: Tensor, jitter: float) -> Tensor:
         """Vary training windows [time, batch, ...] as the real world would."""
         return readings
 
@@ -66,9 +68,17 @@ class VectorEncoder(Encoder):
         self.size = sensor.shape[0]
         self.standardise = Standardise(self.size)
 
-    def calibrate(self, readings: np.ndarray) -> None:
+    def calibrate(self, readings: np.ndarray, present: np.ndarray) -> None:
         """Each channel's mean and deviation."""
-        self.standardise.calibrate(readings)
+        self.standardise.calibrate(readings[present])
+
+    def augment(self, readings: Tensor, jitter: float) -> Tensor:
+        """Noise, so that the policy cannot tell demonstrations apart by their exact numbers."""
+        return (
+            readings + jitter * self.standardise.deviation * torch.randn_like(readings)
+            if jitter
+            else readings
+        )
 
     def forward(self, readings: Tensor) -> Tensor:
         """Standardised values."""
@@ -77,17 +87,25 @@ class VectorEncoder(Encoder):
 
 
 class CameraEncoder(Encoder):
-    """A small convolutional network that ends in the positions of keypoints (spatial softmax)."""
+    """A convolutional network that ends in the positions of keypoints (spatial softmax)."""
 
     grid: Tensor
 
-    def __init__(self, sensor: Sensor) -> None:
+    def __init__(self, sensor: Sensor, *, pretrained: bool = False) -> None:
         super().__init__(sensor)
-        self.size = 2 * KEYPOINTS
+        self.size, self._pretrained = 2 * KEYPOINTS, pretrained
+        if pretrained:
+            stem = [resnet.ResNet(), nn.Conv2d(resnet.CHANNELS, 32, 1, bias=False)]
+            cells = [math.ceil(side / resnet.STRIDE) for side in sensor.shape[:2]]
+        else:
+            stem = [
+                nn.Conv2d(sensor.shape[2], 16, 4, stride=2, padding=1),
+                nn.ReLU(inplace=True),
+                nn.Conv2d(16, 32, 3, stride=2, padding=1, bias=False),
+            ]
+            cells = [(side // 2 + 1) // 2 for side in sensor.shape[:2]]
         self.convolutions = nn.Sequential(
-            nn.Conv2d(3, 16, 4, stride=2, padding=1),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(16, 32, 3, stride=2, padding=1, bias=False),
+            *stem,
             nn.BatchNorm2d(32),
             nn.ReLU(inplace=True),
             nn.Conv2d(32, 32, 3, padding=1, bias=False),
@@ -96,18 +114,22 @@ class CameraEncoder(Encoder):
             nn.Conv2d(32, KEYPOINTS, 1),
         )
         self.normalise = nn.BatchNorm1d(self.size)
-        axes = [torch.linspace(-1, 1, (side // 2 + 1) // 2) for side in sensor.shape[:2]]
+        axes = [torch.linspace(-1, 1, count) for count in cells]
         self.register_buffer("grid", torch.cartesian_prod(*axes))
 
-    def augment(self, readings: Tensor) -> Tensor:
+    def augment(self, readings: Tensor, jitter: float) -> Tensor:
         """Other light, noise and a slightly moved camera."""
-        return augment_pictures(readings)
+        return augment_pictures(readings, lit=self.shape[2] == 3)
 
     def forward(self, readings: Tensor) -> Tensor:
-        """Keypoint coordinates of pictures [batch, height, width, 3], valued 0 to 255."""
+        """Keypoint coordinates of pictures [batch, height, width, channel], valued 0 to 255."""
         pictures = readings.float()
-        brightness = pictures.mean((1, 2, 3), keepdim=True)  # dividing by it cancels the light
-        pictures = (pictures * (2 / (brightness + 1)) - 2).permute(0, 3, 1, 2)
+        if self.shape[2] == 1:  # depth, which light does not change
+            pictures = pictures / 64 - 2
+        elif not self._pretrained:
+            brightness = pictures.mean((1, 2, 3), keepdim=True)  # dividing by it cancels the light
+            pictures = pictures * (2 / (brightness + 1)) - 2
+        pictures = pictures.permute(0, 3, 1, 2)
         device = pictures.device.type
         if self.training and _has_bfloat16(device):
             with torch.autocast(device, torch.bfloat16):
@@ -127,7 +149,8 @@ def _has_bfloat16(device: str) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-ENCODERS: dict[str, type[Encoder]] = {
-    "camera": CameraEncoder,
-    "vector": VectorEncoder,
-}
+def for_sensor(sensor: Sensor, camera_encoder: str) -> Encoder:
+    """The encoder that suits the shape of a sensor's preprocessed readings."""
+    if len(sensor.shape) == 1:
+        return VectorEncoder(sensor)
+    return CameraEncoder(sensor, pretrained=camera_encoder == "resnet18" and sensor.shape[2] == 3)

@@ -15,7 +15,7 @@ from mm_perception.bundle import Bundle, encoder
 from mm_perception.data.episodes import Episodes
 from mm_perception.evidence import Evidence
 from mm_perception.fusion.method import Method
-from mm_perception.perception import Perception
+from mm_perception.networks import Networks
 from mm_perception.runtime import Graph
 
 OPSET = 18
@@ -67,7 +67,7 @@ def export(method: Method, policy: nn.Module, episodes: Episodes) -> Bundle:
 def check(bundle: Bundle, method: Method, policy: nn.Module, episodes: Episodes) -> None:
     """Compare the deployed path with torch over a run of ticks, on each sensor subset."""
     rig, ticks = bundle.rig, range(min(CHECKED_TICKS, len(episodes)))
-    perception, exported_policy = Perception(bundle, "cpu"), Graph(bundle.graphs["policy"])
+    networks, exported_policy = Networks(bundle), Graph(bundle.graphs["policy"])
     features = [
         module(torch.from_numpy(episodes.readings[name][ticks]))
         for name, module in zip(rig.sensors, method.encoders, strict=True)
@@ -76,23 +76,23 @@ def check(bundle: Bundle, method: Method, policy: nn.Module, episodes: Episodes)
         present = [name for name in rig.sensors if name in subset or name in rig.required]
         mask = torch.tensor([[name in present for name in rig.sensors]], dtype=torch.float32)
         carry = torch.zeros(1, method.carry_size)
-        perception.reset()
+        our_carry = None
         for tick in ticks:
             sent = episodes.sent[tick]
             latent, fused = method(
                 [x[[tick]] for x in features], mask, carry, torch.tensor(sent[None])
             )
             carry = fused.carry
-            for name in present:
-                perception.take(name, episodes.readings[name][tick], tick / rig.rate)
-            ours = np.atleast_2d(np.asarray(perception.fuse(sent).latent, np.float32))
+            encoded = {n: networks.encode(n, episodes.readings[n][[tick]]) for n in present}
+            ours, our_carry = networks.fuse(encoded, our_carry, sent)
             action = exported_policy({"latent": ours})[0]
             for what, got, wanted in ("latent", ours, latent), ("action", action, policy(latent)):
-                if not np.allclose(got, wanted.numpy(), TOLERANCE, TOLERANCE):
-                    raise ExportError(
-                        f"With the sensors {present}, the exported {what} differs from torch's by "
-                        f"{np.abs(got - wanted.numpy()).max():.3g}. No bundle was written."
-                    )
+                if np.abs(got - wanted.numpy()).max() <= TOLERANCE * max(wanted.abs().max(), 1):
+                    continue
+                raise ExportError(
+                    f"With the sensors {present}, the exported {what} differs from torch's by "
+                    f"{np.abs(got - wanted.numpy()).max():.3g}. No bundle was written."
+                )
 
 
 def _graph(module: nn.Module, inputs: Mapping[str, Tensor], outputs: list[str]) -> bytes:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, cast
 
 import torch
 from pydantic import Field
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mm_perception import evidence
 from mm_perception.data.episodes import Episodes
 from mm_perception.documents import Section
-from mm_perception.fusion.encoders import ENCODERS, Encoder
+from mm_perception.fusion.encoders import Encoder, VectorEncoder, for_sensor
 from mm_perception.rig import Rig
 
 HIDDEN = 128
@@ -23,6 +23,7 @@ class Options(Section):
 
     method: str
     latent: int = Field(default=32, ge=1, le=1024)
+    encoder: Literal["small", "resnet18"] = "small"  # of cameras
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
 
 
@@ -49,7 +50,7 @@ class Method(nn.Module):
         super().__init__()
         self.rig, self.options = rig, options
         self.encoders: Sequence[Encoder] = nn.ModuleList(  # type: ignore[assignment]
-            ENCODERS[sensor.kind](sensor) for sensor in rig.sensors.values()
+            for_sensor(sensor, options.encoder) for sensor in rig.sensors.values()
         )
         order = list(rig.sensors)
         self._optional = [order.index(name) for name in rig.optional]
@@ -86,18 +87,29 @@ class Method(nn.Module):
     def calibrate(self, episodes: Episodes) -> None:
         """Give each encoder the statistics of its training data."""
         for name, encoder in zip(self.rig.sensors, self.encoders, strict=True):
-            encoder.calibrate(episodes.readings[name])
+            encoder.calibrate(episodes.readings[name], episodes.present[name])
+
+    def in_latent(self, sensor: str, place: int) -> tuple[int, Tensor, Tensor]:
+        """Where the latent has one number of a required sensor, and its mean and deviation."""
+        index = list(self.rig.sensors).index(sensor)
+        before = sum(self.encoders[other].size for other in self._required if other < index)
+        statistics = cast(VectorEncoder, self.encoders[index]).standardise
+        row = self.options.latent + before + place
+        return row, statistics.mean[place], statistics.deviation[place]
 
     def unroll(
-        self, readings: Mapping[str, Tensor], sent: Tensor
+        self, readings: Mapping[str, Tensor], present: Tensor, sent: Tensor, jitter: float = 0.0
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """Latents [time, subset, batch, latent] of training windows [time, batch, ...], and losses.
 
-        Each reading is augmented and encoded once, and then fused in every subset.
+        Each reading is augmented and encoded once, and then fused in every subset of the
+        sensors that are `present` [time, batch, sensor].
         """
         time, batch, _ = sent.shape
         features = [
-            encoder(encoder.augment(readings[name]).flatten(0, 1)).unflatten(0, (time, batch))
+            encoder(encoder.augment(readings[name], jitter).flatten(0, 1)).unflatten(
+                0, (time, batch)
+            )
             for name, encoder in zip(self.rig.sensors, self.encoders, strict=True)
         ]
         masks = self._masks().to(sent.device)
@@ -105,7 +117,8 @@ class Method(nn.Module):
         carry = sent.new_zeros(len(masks), batch, self.carry_size)
         latents, losses = [], dict[str, Tensor]()
         for tick in range(time):
-            latent, fused = self([feature[tick] for feature in features], mask, carry, sent[tick])
+            these = [feature[tick] for feature in features]
+            latent, fused = self(these, mask * present[tick], carry, sent[tick])
             latents.append(latent)
             carry = fused.carry
             losses = {

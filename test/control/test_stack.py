@@ -1,12 +1,10 @@
 """The real processes. These wait for what must happen; how soon it does is for the benchmark."""
 
-import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,56 +14,11 @@ from lifecycle_msgs.srv import ChangeState
 from mm_msgs.msg import Action
 from PIL import Image as Picture
 from sensor_msgs.msg import Image
+from stacks import running
 
-from mm_control.nodes.client import Client
 from mm_perception.errors import InputError
 
-PATIENCE = 60
 CAMERAS = ("left", "right", "wrist")
-NAMESPACES = (f"test_{os.getpid()}_{count}" for count in itertools.count())
-
-
-class Stack:
-    def __init__(self, process, client):
-        self.process, self.client = process, client
-        self.commands = client.listen("command", "mm_msgs/msg/Command")
-
-    def until(self, condition):
-        assert self.client.wait(PATIENCE, condition)
-
-    def next(self, heard, wanted):
-        """The first message from now on that is wanted."""
-        self.client.wait(0.1)
-        heard.clear()
-        self.until(lambda: any(wanted(message) for _, message in heard))
-        return next(message for _, message in heard if wanted(message))
-
-    def moves(self):
-        return self.next(self.commands, lambda c: not c.stop and any(c.values[:3]))
-
-    def status(self, wanted=lambda _: True):
-        found = {}
-
-        def arrived():
-            found.update(self.client.status())
-            return len(found["pids"]) == 4 and wanted(found)
-
-        self.until(arrived)
-        return found
-
-
-@contextmanager
-def running(*arguments):
-    namespace = next(NAMESPACES)
-    command = [sys.executable, "-m", "mm_control", "run", f"namespace:={namespace}", *arguments]
-    with (
-        Client(namespace) as client,
-        subprocess.Popen(command, start_new_session=True) as process,
-    ):
-        try:
-            yield Stack(process, client)
-        finally:
-            process.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +69,7 @@ def test_an_unknown_sensor_and_a_second_stack_are_refused(stack, mm):
 def test_a_lost_camera_is_reported_on_diagnostics(stack):
     diagnostics = stack.client.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
     stack.client.plug("wrist", plugged=False)
-    wanted = f"{stack.client.namespace}/sensors/wrist", b"\1", "missing: no fresh reading"
+    wanted = f"{stack.client.namespace}/sensors/wrist", b"\1", "missing"
     assert stack.next(
         diagnostics,
         lambda array: wanted in [(s.hardware_id, s.level, s.message) for s in array.status],
@@ -134,7 +87,7 @@ def test_malformed_pictures_make_their_camera_invalid_and_the_arm_goes_on(stack)
     node.destroy_timer(timer)
 
 
-def test_an_action_that_is_not_finite_is_never_sent(stack):
+def test_f21_an_action_that_is_not_finite_is_never_sent(stack):
     states = stack.client.listen("guard_state", "mm_msgs/msg/GuardState")
     node = stack.client.node
     publisher = node.create_publisher(Action, "action", 1)
@@ -196,7 +149,7 @@ def test_lockstep_plays_just_what_the_agent_does(agent, world):
     np.testing.assert_allclose(live, actions, atol=1e-6)
 
 
-def test_the_watchdog_fires_when_simulated_time_stops():
+def test_f18_the_watchdog_fires_when_simulated_time_stops():
     with running("use_sim_time:=true") as stack:
         clock = stack.client.listen("/clock", "rosgraph_msgs/msg/Clock")
         stack.moves()

@@ -30,7 +30,8 @@ def toy_episodes():
     """Either sensor tells the action, which stays the same through an episode."""
     x = np.random.default_rng(0).uniform(-1, 1, (100, 1)).repeat(6, 0).astype(np.float32)
     readings = {"a": np.hstack([5 * x + 3, np.ones_like(x)]), "b": -x}
-    return Episodes(readings, x, np.zeros_like(x), x, np.tile(np.arange(6), 100))
+    present = {name: np.ones(len(x), bool) for name in readings}
+    return Episodes(readings, present, x, np.zeros_like(x), x, np.tile(np.arange(6), 100))
 
 
 def pupil(folder, fusion, **policy):

@@ -1,0 +1,43 @@
+"""The policies that a bundle is compared with. Each learns from the same data in the same way."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mm_control.evaluation import Condition
+from mm_control.learn.imitation import Pupil, fusion_options
+from mm_control.recipe import Recipe
+from mm_perception.bundle import Bundle
+from mm_perception.data.episodes import Episodes
+from mm_perception.rig import Trust
+
+BLIND_STEPS = 4000  # at most; it has no pictures to learn
+FUSIONS = {
+    "concat": {"method": "concat", "dropout": False},
+    "concat-dropout": {"method": "concat", "dropout": True},
+}
+
+
+def wanted(recipe: Recipe, tried: list[Condition]) -> Iterator[tuple[str, Recipe, list[Condition]]]:
+    """Each baseline's name, its recipe, and those of the conditions to score it on."""
+    rig = recipe.rig
+    if rig.required:
+        sensors = {name: rig.sensors[name] for name in rig.required}
+        blind = {
+            "rig": rig.model_copy(update={"sensors": sensors, "trust": Trust()}),
+            "fusion": FUSIONS["concat"],
+            "policy": recipe.policy.model_copy(update={"steps": min(recipe.steps, BLIND_STEPS)}),
+        }
+        yield "blind", recipe.model_copy(update=blind), [Condition("none", ())]
+    shared = fusion_options(recipe).model_dump(include={"latent", "encoder"})
+    headline = [c for c in tried if len(c.sensors) in (1, len(rig.optional))]
+    for name in recipe.evidence.baselines:
+        yield name, recipe.model_copy(update={"fusion": FUSIONS[name] | shared}), headline
+
+
+def fitted(name: str, recipe: Recipe, episodes: Episodes, work: Path) -> Bundle:
+    """Train and export one."""
+    episodes = replace(episodes, readings={n: episodes.readings[n] for n in recipe.rig.sensors})
+    pupil = Pupil(recipe, episodes, work / f"{name}.pt")
+    pupil.learn(episodes, recipe.steps, f"Fitting the {name} baseline")
+    return pupil.bundle(episodes)

@@ -1,0 +1,69 @@
+"""The folder in which a training keeps each finished piece of work, so that it can resume."""
+
+import fcntl
+import hashlib
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from mm_control.recipe import Recipe
+from mm_perception.errors import InputError
+from mm_perception.files import replacing
+
+T = TypeVar("T")
+
+
+@contextmanager
+def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
+    """A folder beside `out`, for this recipe and data and this process alone.
+
+    It is removed once the block succeeds, or fails on bad input before any fitting.
+    """
+    out = out.resolve()
+    # Adding a baseline to an interrupted run keeps what that run has done.
+    identity = hashlib.sha256(recipe.model_dump_json(exclude={"evidence": {"baselines"}}).encode())
+    if recipe.data.path:
+        for file in sorted([recipe.data.path, *recipe.data.path.rglob("*")]):
+            with suppress(OSError):
+                identity.update(f"{file} {file.stat().st_size} {file.stat().st_mtime}".encode())
+    work = out.with_name(f"{out.name}.work") / identity.hexdigest()[:12]
+    if work.exists():
+        print(f"Resuming from {work}.", file=sys.stderr)
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        lock = (work / "lock").open("w")
+    except OSError as error:
+        raise InputError(f"Cannot write {work}: {error.strerror}. Choose another --out.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"This recipe is already being trained into {out}.") from None
+        try:
+            yield work
+        except InputError:
+            if not any(work.glob("*.pt")):
+                _remove(work)
+            raise
+        _remove(work)
+
+
+def kept(path: Path, kind: type[T], make: Callable[[], T]) -> T:
+    """What `make` returns, which is only called if `path` does not hold that yet."""
+    adapter = TypeAdapter(kind)
+    if not path.exists():
+        value = make()
+        with replacing(path) as file:
+            file.write(adapter.dump_json(value))
+    return adapter.validate_json(path.read_bytes())
+
+
+def _remove(work: Path) -> None:
+    shutil.rmtree(work)
+    with suppress(OSError):  # it may hold another recipe's work
+        work.parent.rmdir()

@@ -1,0 +1,46 @@
+"""A bundle's encoders and fusion as plain functions of batches. They hold no state."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mm_perception.bundle import Bundle, encoder
+from mm_perception.runtime import Graph
+
+
+class Networks:
+    """Loads the graphs and warms them up. Every subset of sensors uses the same ones."""
+
+    def __init__(self, bundle: Bundle, provider: str = "cpu") -> None:
+        self._sensors = bundle.rig.sensors
+        self._fusion = Graph(bundle.graphs["fusion"], provider)
+        self._encoders = {n: Graph(bundle.graphs[encoder(n)], provider) for n in self._sensors}
+        self._blanks = {n: np.zeros((1, *s), np.float32) for n, s in self._fusion.shapes.items()}
+        self.provider = self._fusion.provider
+        for name, sensor in self._sensors.items():
+            self.encode(name, np.zeros((1, *sensor.shape), sensor.DTYPE))
+        self._fusion(self._blanks)
+
+    def encode(self, name: str, ready: np.ndarray) -> np.ndarray:
+        """The features [batch, size] of a sensor's preprocessed readings."""
+        return self._encoders[name]({"reading": ready})[0]
+
+    def fuse(
+        self,
+        features: Mapping[str, np.ndarray],
+        carry: np.ndarray | None = None,
+        sent: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The latents of these sensors' features, and the next carry if there is one to keep.
+
+        `carry` is None on an episode's first tick. `sent` is the command [action] before this one.
+        """
+        count = max(map(len, features.values()), default=1)
+        # A graph must be fed every input. The mask keeps the blanks out of the result.
+        inputs = {name: blank.repeat(count, 0) for name, blank in self._blanks.items()}
+        inputs |= {f"feature-{name}": feature for name, feature in features.items()}
+        inputs["mask"][:] = [name in features for name in self._sensors]
+        if carry is not None:
+            inputs["carry"], inputs["sent"][:] = carry, sent
+        latents, *kept = self._fusion(inputs)
+        return latents, kept[0] if kept and np.isfinite(kept[0]).all() else None
