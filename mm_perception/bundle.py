@@ -20,6 +20,7 @@ from mm_perception.documents import Section
 from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence
 from mm_perception.files import PARTIAL, replacing
+from mm_perception.health.thresholds import Thresholds
 from mm_perception.poses import Poses
 from mm_perception.rig import Rig
 
@@ -45,6 +46,7 @@ class Manifest(Section):
     evidence: Evidence
     recipe: dict[str, Any]
     poses: Poses | None = None
+    health: Thresholds | None = None
 
     @model_validator(mode="after")
     def _check_graphs(self) -> Self:
@@ -53,6 +55,9 @@ class Manifest(Section):
             raise InputError(
                 f"Its rig needs the graphs {sorted(needed)}, not {sorted(self.graphs)}."
             )
+        if self.health:
+            tables = self.health.repeats, self.health.stills, self.health.pictures
+            self.rig.check_sensors(name for of in (*tables, self.health.signals) for name in of)
         return self
 
 
@@ -65,6 +70,7 @@ class Bundle:
     evidence: Evidence
     recipe: Mapping[str, Any]
     poses: Poses | None = None  # where the demonstrations went, if the action has positions
+    health: Thresholds | None = None  # without them, readings are only checked for validity
 
     @classmethod
     def load(cls, name: str | Path, rig: Rig | str | Path | None = None) -> Self:
@@ -80,7 +86,7 @@ class Bundle:
         evidence = manifest.evidence
         if manifest.rig.world and not bound.world:  # a simulation's scores say nothing of a robot
             evidence = evidence.model_copy(update={"trusted": ()})
-        return cls(bound, graphs, evidence, manifest.recipe, manifest.poses)
+        return cls(bound, graphs, evidence, manifest.recipe, manifest.poses, manifest.health)
 
     def save(self, folder: Path) -> None:
         """Write the bundle, in place of any that is there."""
@@ -94,9 +100,12 @@ class Bundle:
             evidence=self.evidence,
             recipe=dict(self.recipe),
             poses=self.poses,
+            health=self.health,
         )
         files = {_file_name(name, checksums[name]): graph for name, graph in self.graphs.items()}
         files[MANIFEST] = manifest.model_dump_json(indent=1, exclude_none=True).encode() + b"\n"
+        if len(files[MANIFEST]) > MAX_MANIFEST_BYTES:
+            raise InputError(f"{MANIFEST} would be over 4 MB. Use fewer or smaller sensors.")
         for name, content in files.items():
             with replacing(folder / name, durable=True) as file:
                 file.write(content)

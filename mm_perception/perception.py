@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from mm_perception.bundle import Bundle, encoder
+from mm_perception.bundle import Bundle
 from mm_perception.errors import InputError, InvalidReadingError
-from mm_perception.health import INVALID, OK, Health
-from mm_perception.runtime import Graph
+from mm_perception.health import INCONSISTENT, INVALID, OK, Health
+from mm_perception.health.agreement import latents_alone
+from mm_perception.health.monitor import Monitor
+from mm_perception.networks import Networks
 
 ENCODE_BATCH = 256
 
@@ -29,22 +31,19 @@ class Perception:
 
     Before each `fuse`, tell it of every sensor that has a new reading (`take`, or `reject` if that
     could not be decoded) or has none that still serves (`lose`). The others keep their last one.
+
+    Without `checks`, or without thresholds in the bundle, a sensor can only be missing or invalid.
     """
 
-    def __init__(self, bundle: Bundle, provider: str = "auto") -> None:
+    def __init__(self, bundle: Bundle, provider: str = "auto", checks: bool = True) -> None:
         self.rig = bundle.rig
+        self._required = self.rig.required
         self._evidence = bundle.evidence
-        self._fusion = Graph(bundle.graphs["fusion"], provider)
-        self.provider = self._fusion.provider
-        self._encoders = {
-            name: Graph(bundle.graphs[encoder(name)], provider) for name in self.rig.sensors
-        }
-        self._blanks = {
-            name: np.zeros((1, *shape), np.float32) for name, shape in self._fusion.shapes.items()
-        }
+        self._thresholds = bundle.health if checks else None
+        self._networks = Networks(bundle, provider)
+        self.provider = self._networks.provider
         self._trusted: dict[tuple[str, ...], bool] = {}
         self.reset()
-        self._warm_up()
 
     @classmethod
     def load(cls, bundle: str | Path, provider: str = "auto") -> Self:
@@ -54,12 +53,16 @@ class Perception:
     def reset(self) -> None:
         """Start afresh: no readings, no memory, and every sensor presumed healthy."""
         self.health = {name: Health() for name in self.rig.sensors}
-        self._features: dict[str, np.ndarray] = {}
+        self._monitor = Monitor(self.rig, self._thresholds) if self._thresholds else None
+        self._features: dict[str, np.ndarray] = {}  # of the readings that passed their own checks
+        self._now = 0.0
         self.forget()
 
     def forget(self) -> None:
-        """Clear the memory, as at a new episode or on arming."""
-        self._carry = self._blanks.get("carry")
+        """Clear the memory, as at a new episode or on arming. A spoiled sensor stays out."""
+        self._carry: np.ndarray | None = None
+        if self._monitor:
+            self._monitor.forget()
 
     def take(self, name: str, reading: Any, now: float) -> None:
         """Check and encode a sensor's new reading."""
@@ -67,38 +70,51 @@ class Perception:
             ready = self.rig.sensors[name].preprocess(reading)
         except InvalidReadingError as error:
             self.reject(name, str(error), now)
+        else:
+            self.take_preprocessed(name, ready, now)
+
+    def take_preprocessed(self, name: str, ready: np.ndarray, now: float) -> None:
+        """The same, for a reading as `Episodes` keeps it."""
+        monitor, self._now = self._monitor, now
+        if monitor and (verdict := monitor.judge(name, ready, now)):
+            self.health[name].bad(now, *verdict)
+            self._features.pop(name, None)
             return
-        self.health[name].good(now)
-        if self.health[name].state == OK:
-            self._features[name] = self._encoders[name]({"reading": ready[None]})[0]
+        if monitor and name in monitor.blamed:
+            self.health[name].bad(now, INCONSISTENT, monitor.blamed[name])
+        else:
+            self.health[name].good(now)
+        self._features[name] = self._networks.encode(name, ready[None])
 
     def reject(self, name: str, reason: str, now: float) -> None:
         """Leave out a sensor whose new reading is unusable."""
         self.health[name].bad(now, INVALID, reason)
-        self._features.pop(name, None)
+        self._drop(name)
 
     def lose(self, name: str, reason: str, now: float) -> None:
         """Leave out a sensor that has no fresh reading."""
         self.health[name].absent(now, reason)
-        self._features.pop(name, None)
+        self._drop(name)
 
     def fuse(self, sent: np.ndarray) -> Percept:
         """One tick. `sent` is the command that the robot was really given after the last one."""
-        used = tuple(name for name in self.rig.sensors if name in self._features)
-        if any(name not in used for name in self.rig.required):
-            self.forget()
+        disputed = False
+        if self._monitor:
+            self._monitor.motion.tick(sent)
+            disputed = self._compare(self._monitor)
+        features = {
+            name: self._features[name]
+            for name in self.rig.sensors
+            if name in self._features and self.health[name].state == OK
+        }
+        used = tuple(features)
+        if any(name not in used for name in self._required):
+            self._carry = None
             return Percept(None, used, trusted=False)
-        inputs = self._inputs(self._features, 1)
-        if self._carry is not None:
-            inputs |= {"carry": self._carry, "sent": sent[None].astype(np.float32)}
-        latent, *carry = self._fusion(inputs)
-        if carry and np.isfinite(carry[0]).all():
-            self._carry = carry[0]
-        else:
-            self.forget()
+        latents, self._carry = self._networks.fuse(features, self._carry, sent)
         if used not in self._trusted:
             self._trusted[used] = self._evidence.trusts(used, self.rig)
-        return Percept(latent[0], used, self._trusted[used])
+        return Percept(latents[0], used, self._trusted[used] and not disputed)
 
     def encode(self, readings: Mapping[str, Any]) -> np.ndarray:
         """The latents [samples, latent] of batches of raw readings, from any subset of sensors.
@@ -106,7 +122,7 @@ class Perception:
         Samples are independent: there is no memory and no health, so a bad one is an error.
         """
         self.rig.check_sensors(readings)
-        if lacking := [name for name in self.rig.required if name not in readings]:
+        if lacking := [name for name in self._required if name not in readings]:
             raise InputError(f"This rig requires {', '.join(lacking)}. Add those readings.")
         counts = {name: len(batch) for name, batch in readings.items()}
         if len(set(counts.values())) != 1 or 0 in counts.values():
@@ -120,19 +136,25 @@ class Perception:
                     ready = np.stack([self.rig.sensors[name].preprocess(x) for x in samples])
                 except InvalidReadingError as error:
                     raise InputError(f"A sample of {name!r} is invalid: {error}.") from None
-                features[name] = self._encoders[name]({"reading": ready})[0]
-            latents.append(self._fusion(self._inputs(features, len(samples)))[0])
+                features[name] = self._networks.encode(name, ready)
+            latents.append(self._networks.fuse(features)[0])
         return np.concatenate(latents)
 
-    def _inputs(self, features: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
-        # A graph must be fed every input. The mask keeps the blanks out of the result.
-        inputs = {name: blank.repeat(count, 0) for name, blank in self._blanks.items()}
-        inputs |= {f"feature-{name}": feature for name, feature in features.items()}
-        inputs["mask"][:] = [name in features for name in self.rig.sensors]
-        return inputs
+    def _drop(self, name: str) -> None:
+        self._features.pop(name, None)
+        if self._monitor:
+            self._monitor.lose(name)
 
-    def _warm_up(self) -> None:
-        # A graph's first run is slow. Every subset uses these same graphs and shapes.
-        for name, sensor in self.rig.sensors.items():
-            self._encoders[name]({"reading": np.zeros((1, *sensor.shape), sensor.DTYPE)})
-        self._fusion(self._blanks)
+    def _compare(self, monitor: Monitor) -> bool:
+        """Judge the cameras against each other. True if nothing tells which of them is wrong."""
+        agreement, features = monitor.agreement, self._features
+        if not agreement:
+            return False
+        cameras = {name: features[name] for name in agreement.names if name in features}
+        if cameras and all(name in features for name in self._required):
+            latents = latents_alone(self._networks, cameras, self._required, features)[0]
+            agreement(monitor.motion.state[monitor.motion.posed], cameras, latents, self._now)
+        for name, reason in agreement.blamed.items():
+            if self.health[name].state == OK:
+                self.health[name].bad(self._now, INCONSISTENT, reason)
+        return agreement.in_dispute

@@ -1,8 +1,11 @@
-"""Each sensor's state, inferred from its readings alone."""
+"""A sensor's states, and when it returns to `ok`."""
 
 from dataclasses import dataclass
 
 OK, MISSING, INVALID = "ok", "missing", "invalid"
+FROZEN, BLANK, INCONSISTENT = "frozen", "blank", "inconsistent"
+
+Verdict = tuple[str, str] | None  # a state and its reason, or None for a reading that passes
 
 LONG_ABSENCE = 1.0  # seconds
 SPOILED_AFTER = 2  # bad readings in a row; a single one costs only itself

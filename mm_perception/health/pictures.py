@@ -1,0 +1,203 @@
+"""`blank` and `inconsistent` for cameras and depth cameras, each against its own healthy pictures.
+
+Every measure cancels the overall light, and none depends on where in the picture an arm or an
+object is, so that neither a darker room nor a new pose looks like a fault.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mm_perception.health.state import BLANK, INCONSISTENT, Verdict
+from mm_perception.health.thresholds import Packed, Picture
+
+MAX_PIXELS = 96 * 72  # larger pictures are shrunk for the checks
+CELLS = 16  # along each side of a thumbnail
+COLOURS = 16  # remembered for each cell
+LEVEL = 100.0  # the mean to which thumbnails are scaled
+DARK = 8.0  # of 255: added to the brightness, so that the noise of a black picture is no contrast
+TINT = 0.15  # the change in one colour's light that is cancelled
+FOREIGN = 14.0  # of LEVEL: how far a colour is from all that its cell has shown
+STILL = 10.0  # of LEVEL: a change in a cell that is more than noise
+TOLERATED_SHIFT = 3 / 64  # of the side, and
+TOLERATED_NOISE = 10.0  # of 255: a little within what `fusion.augment` trains for
+SEARCH = 4  # times the tolerated shift
+LEAST_COVER = 0.2  # a smaller share of the picture is an object, not a cover
+RETURN = 0.85  # of a limit, which a flagged camera must get under
+
+_GRAIN = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) * math.sqrt(math.pi / 2) / 6
+
+
+class Measures(NamedTuple):
+    """What one picture is judged by."""
+
+    contrast: float  # between cells, as a share of the brightness
+    grain: float  # the standard deviation of its noise, of 255 (Immerkaer's estimate)
+    detail: float  # the strength of its fine edges, over that of its coarse ones
+    match: float  # how well the fixed edges fit, within reach; 1 is usual
+    moved: float  # how much better they fit out of reach
+    shift: int  # pixels to where they fit best
+    foreign: float  # the share of cells with a colour that they have not shown
+
+
+def working(picture: np.ndarray) -> np.ndarray:
+    """A preprocessed reading as float32 [height, width, channels], at the size for the checks."""
+    height, width, channels = picture.shape
+    scale = math.sqrt(MAX_PIXELS / (height * width))
+    if scale < 1:
+        size = max(round(width * scale), CELLS), max(round(height * scale), CELLS)
+        picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    return picture.reshape(*picture.shape[:2], channels).astype(np.float32)
+
+
+def thumbnail(picture: np.ndarray) -> np.ndarray:
+    """[cells, channels] of a working picture, with a mean of about LEVEL."""
+    cells = cv2.resize(picture, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    return cells.reshape(CELLS**2, -1) * np.float32(LEVEL / (cells.mean() + 1))
+
+
+def _edges(picture: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Edges from -1 to 1, so that faint ones count too; their detail; and the brightness."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.shape[2] == 3 else picture[..., 0]
+    brightness = cv2.mean(grey)[0]
+    fine, coarse = cv2.GaussianBlur(grey, (3, 3), 0.7), cv2.GaussianBlur(grey, (9, 9), 2)
+    edges = fine - coarse
+    strength = np.abs(edges)
+    detail = cv2.norm(grey, fine, cv2.NORM_L1) / (float(strength.sum()) + 1e-3)
+    return edges / (strength + np.float32(0.04 * brightness + 0.1)), detail, brightness
+
+
+def _tolerated(shape: Sequence[int]) -> int:
+    return max(math.floor(TOLERATED_SHIFT * max(shape[:2])), 1)
+
+
+class Look:
+    """One camera's healthy look, against which pictures are measured."""
+
+    def __init__(
+        self, template: np.ndarray, palette: np.ndarray, usual: np.ndarray, reach: int
+    ) -> None:
+        self.template, self.palette, self.usual, self.reach = template, palette, usual, reach
+        self._colours = np.ascontiguousarray(palette.transpose(2, 0, 1))
+        self.search = SEARCH * _tolerated(template.shape)
+        offsets = np.abs(np.arange(-self.search, self.search + 1))
+        self._distance = np.maximum.outer(offsets, offsets)
+
+    @classmethod
+    def of(cls, pictures: Sequence[np.ndarray], reach: int) -> "Look":
+        """Learn it from working pictures."""
+        edges = np.array([_edges(picture)[0] for picture in pictures])
+        mean = edges.mean(0)
+        template = mean / (edges.var(0) + 0.05)
+        template /= (template * mean).sum() + 1e-3
+        cells = np.array([thumbnail(picture) for picture in pictures])
+        usual = np.median(cells, axis=0)
+        cells = np.array([_relit(one, usual) for one in cells])
+        # Each cell takes, in turn, the colour that is furthest from those it has.
+        palette, distances = [usual], np.abs(cells - usual).max(2)
+        while len(palette) < COLOURS:
+            palette.append(cells[distances.argmax(0), np.arange(CELLS**2)])
+            distances = np.minimum(distances, np.abs(cells - palette[-1]).max(2))
+        return cls(template, np.array(palette), usual, reach)
+
+    def measure(self, picture: np.ndarray) -> Measures:
+        """The measures of a working picture."""
+        edges, detail, brightness = _edges(picture)
+        padded = cv2.copyMakeBorder(edges, *[self.search] * 4, cv2.BORDER_CONSTANT)
+        fits = cv2.matchTemplate(padded, self.template, cv2.TM_CCORR)
+        within = np.where(self._distance <= self.reach, fits, -np.inf)
+        best, shift = int(within.argmax()), int(self._distance.flat[fits.argmax()])
+        # Against the fit well within reach, since that of the next pixel is nearly as good.
+        near = fits[self._distance < self.reach].max()
+        moved = float(fits.max() - near) if shift > self.reach else 0.0
+        down, right = (place - self.search for place in divmod(best, len(fits)))
+        back = np.array([[1, 0, -right], [0, 1, -down]], np.float32)
+        aligned = cv2.warpAffine(
+            picture, back, edges.shape[::-1], None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
+        )
+        cells = thumbnail(aligned)
+        apart = np.abs(self._colours - _relit(cells, self.usual).T[:, None]).max(0).min(0)
+        return Measures(
+            contrast=float(cells.std(0).mean()) / LEVEL * brightness / (brightness + DARK),
+            grain=cv2.norm(cv2.filter2D(picture, -1, _GRAIN), cv2.NORM_L1) / picture.size,
+            detail=detail,
+            match=float(fits.flat[best]),
+            moved=moved,
+            shift=shift,
+            foreign=np.count_nonzero(apart > FOREIGN) / CELLS**2,
+        )
+
+
+def _relit(cells: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The cells in the usual light. The median ignores what has come into view."""
+    gains = np.sort((usual + 5) / (cells + 5), axis=0)[len(cells) // 2]
+    overall = gains.mean()
+    return cells * gains.clip(overall * (1 - TINT), overall * (1 + TINT))
+
+
+class Check:
+    """Judges one camera's pictures."""
+
+    def __init__(self, limits: Picture) -> None:
+        self._limits = limits
+        template = limits.template.unpack() / math.prod(limits.template.shape)
+        self.look = Look(template, limits.palette.unpack(), limits.usual.unpack(), limits.reach)
+        self._flagged = False
+
+    def __call__(self, picture: np.ndarray) -> Verdict:
+        """Judge a working picture."""
+        verdict = self._judge(self.look.measure(picture), RETURN if self._flagged else 1.0)
+        self._flagged = verdict is not None
+        return verdict
+
+    def _judge(self, its: Measures, share: float) -> Verdict:
+        limits = self._limits
+        if its.contrast < limits.least_contrast:
+            return BLANK, "its picture is uniform; check the lens cap, the light and the exposure"
+        if its.grain > share * limits.most_grain:
+            reason = f"its picture is noisy ({its.grain:.0f} of 255); check the cable and the light"
+        elif its.moved > share * limits.most_moved:
+            reason = f"its view has moved by {its.shift} pixels; put the camera back"
+        elif its.foreign > share * limits.most_foreign:
+            reason = f"{its.foreign:.0%} of its picture is unfamiliar; is it covered or swapped?"
+        elif share * its.detail < limits.least_detail:
+            reason = "its picture is blurred; check the lens and the focus"
+        elif its.match < limits.least_match + (1 - share) / 4:
+            reason = "what is fixed in its view is gone; is it covered, turned or swapped?"
+        else:
+            return None
+        return INCONSISTENT, reason
+
+
+def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
+    """Limits from working pictures, each measured against the look of the other folds."""
+    tolerated = _tolerated(pictures[0].shape)
+
+    def spread(chosen: np.ndarray, count: int) -> list[np.ndarray]:
+        rows = np.flatnonzero(chosen) if chosen.any() else np.arange(len(pictures))
+        return [pictures[row] for row in rows[:: math.ceil(len(rows) / count)]]
+
+    looks = {fold: Look.of(spread(folds != fold, 300), tolerated) for fold in np.unique(folds)}
+    rows = [looks[fold].measure(picture) for picture, fold in zip(pictures, folds, strict=True)]
+    its = dict(zip(Measures._fields, np.array(rows).T, strict=True))
+    low = {key: float(np.quantile(values, 0.002)) for key, values in its.items()}
+    high = {key: float(np.quantile(values, 0.998)) for key, values in its.items()}
+    # A camera that swayed in the recordings may sway as far again. One that rides on a base has
+    # nothing fixed in view, so its reach is the whole search and it is never found to have moved.
+    sway = int(np.quantile(its["shift"], 0.98))
+    look = Look.of(spread(folds >= 0, 600), tolerated + sway)
+    return Picture(
+        template=Packed.of(look.template * look.template.size, "<f2"),
+        palette=Packed.of(look.palette.round().clip(0, 255), "u1"),
+        usual=Packed.of(look.usual, "<f2"),
+        reach=look.reach,
+        least_contrast=0.25 * low["contrast"],
+        least_detail=0.6 * low["detail"],
+        least_match=low["match"] - max(0.25, 1 - low["match"]),
+        most_grain=math.hypot(1.5 * high["grain"], TOLERATED_NOISE),
+        most_moved=max(0.03, 1.5 * high["moved"]),
+        most_foreign=min(LEAST_COVER + 1.25 * high["foreign"], 1.0),
+    )
