@@ -8,7 +8,7 @@ from mm_perception.rig import Rig
 # In periods of the rig:
 EARLIEST, LATEST = 0.4, 1.5  # from a tick on a complete set to the next tick
 SAME_TICK = 0.25  # a reading this soon after a tick was late for it, not early for the next
-DRIFT = 0.005  # how far the sensors' clocks may pull the tick rate
+DRIFT = 0.01  # how far the sensors' clocks may pull the tick rate
 STALL = 2.0  # this long past a deadline, it was this process that stood still
 
 SAME_RATE = 0.05  # relative
@@ -80,7 +80,8 @@ class Realtime(Schedule):
             self._deadline = min(self._deadline + (1 + DRIFT) * period, now + LATEST * period)
         else:
             self._awaited = {name for name in self._awaited if self._is_new(name)}
-            self._opens, self._deadline = now, self._deadline + period
+            self._opens = max(self._opens + (1 - DRIFT) * period, now)
+            self._deadline += period
         self._deadline = max(self._deadline, self._opens)
         self._ticked = now
         return [name for name, at in self._arrived.items() if now - at > self._max_age[name]]

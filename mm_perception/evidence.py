@@ -60,17 +60,16 @@ class Evidence(Section):
         present = set(sensors)
         if not present.issuperset(rig.required):
             return False
-        optional = present.difference(rig.required)
-        for subsets, verdict in (
-            (rig.trust.never, False),
-            (rig.trust.always, True),
-            (self.untrusted, False),
-        ):
-            if any(optional == set(subset).difference(rig.required) for subset in subsets):
-                return verdict
-        return any(
-            optional.issuperset(subset) and subset not in rig.trust.never for subset in self.trusted
-        )
+
+        def whole(subsets: Sequence[Subset]) -> list[set[str]]:
+            return [{*subset, *rig.required} for subset in subsets]
+
+        never = whole(rig.trust.never)
+        if present in whole(rig.trust.always) and present not in never:
+            return True
+        if present in never + whole(self.untrusted):
+            return False
+        return any(present >= subset and subset not in never for subset in whole(self.trusted))
 
 
 def subsets(names: Sequence[str], seed: int = 0) -> list[Subset]:

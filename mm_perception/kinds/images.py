@@ -52,7 +52,7 @@ class ImageSensor(Sensor):
         import cv2
 
         # Halving has a fast path that makes the whole three times as quick.
-        while not (height % 2 or width % 2) and height >= 2 * our_height and width >= 2 * our_width:
+        while height % (2 * our_height) == 0 and width % (2 * our_width) == 0:
             height, width = height // 2, width // 2
             picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
         return cv2.resize(picture, (our_width, our_height), interpolation=cv2.INTER_AREA)

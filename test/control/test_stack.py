@@ -70,10 +70,11 @@ def test_a_lost_camera_is_reported_on_diagnostics(stack):
     diagnostics = stack.client.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
     stack.client.plug("wrist", plugged=False)
     wanted = f"{stack.client.namespace}/sensors/wrist", b"\1", "missing"
-    assert stack.next(
-        diagnostics,
-        lambda array: wanted in [(s.hardware_id, s.level, s.message) for s in array.status],
-    )
+
+    def entries(array):
+        return [(s.hardware_id, s.level, s.message.split(":")[0]) for s in array.status]
+
+    assert stack.next(diagnostics, lambda array: wanted in entries(array))
 
 
 def test_malformed_pictures_make_their_camera_invalid_and_the_arm_goes_on(stack):

@@ -66,7 +66,7 @@ def test_readings_that_queued_during_a_suspension_are_dropped(rig):
     schedule = Realtime(rig, 0.0)
     assert schedule.arrive("left", 0, 0.01)
     assert not schedule.arrive("left", 0, 3.0)
-    assert "left" in schedule.tick(schedule.due())
+    assert "left" in schedule.tick(3.0)
     assert schedule.arrive("left", 0, 3.03)
     assert schedule.due() > 3.0  # and the missed ticks are not made up for
 

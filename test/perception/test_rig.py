@@ -27,7 +27,7 @@ def edited(tmp_path, rig_text):
         ("required: true", "required: true, required: false", "'required' is repeated"),
         ("kind: camera", "kind: camrea", "No sensor kind 'camrea'. Choose from: camera"),
         ("{kind: camera, ", "{", "needs the key `kind`"),
-        ("rate: 40", "rate: 0", "rate: .*greater than 0"),
+        ("rate: 40", "rate: 0", "rate: .*greater than or equal to 1"),
         ("rate: 40", "rate: .nan", "rate: .*finite"),
         ("rate: 40", "rate: yes", "'rate' takes a number"),
         ("rate: 40", "", "rate: This key is missing"),
