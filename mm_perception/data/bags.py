@@ -46,10 +46,13 @@ def find_bags(path: Path) -> list[Bag]:
     if not path.is_dir():
         return [Bag(path, [path])]
     bags = _bags_of_files(path)
-    if not (path / METADATA).exists():
+    if not any(bag.declared for bag in bags):
         for entry in path.iterdir():
-            if entry.is_dir() and not entry.name.startswith("."):
-                bags += _bags_of_files(entry)
+            try:
+                if entry.is_dir() and not entry.name.startswith((".", "lost+found")):
+                    bags += _bags_of_files(entry)
+            except OSError as error:
+                bags.append(Bag(entry, [], problems=[f"Cannot read {entry}: {error.strerror}."]))
     return sorted(bags, key=lambda bag: _natural(bag.path))
 
 

@@ -76,7 +76,8 @@ def _parse(definition: str, name: str) -> dict[str, Any]:
         return get_types_from_msg(definition, name)
     types: dict[str, Any] = {}
     for section in definition.split(SEPARATOR)[1:]:
-        types |= get_types_from_idl(section.partition("\n")[2])
+        # The parser knows no #include, and what is included has a section of its own.
+        types |= get_types_from_idl(re.sub(r"(?m)^(IDL: |#include ).*", "", section))
     return types
 
 

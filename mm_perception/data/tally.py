@@ -3,6 +3,7 @@
 import math
 
 BINS_PER_E = 100  # so intervals within 1% of each other share a bin
+BURST = 500_000  # nanoseconds
 
 
 class Tally:
@@ -38,9 +39,12 @@ class Tally:
 
     @property
     def rate(self) -> float | None:
-        """Messages a second, from the median interval."""
-        left = sum(count for count, _ in self._bins.values()) / 2
-        for _, (count, total) in sorted(self._bins.items()):
+        """Messages a second, from the median interval. A burst, as on /tf, counts as one."""
+        bins = [held for _, held in sorted(self._bins.items())]
+        mean = sum(total for _, total in bins) / max(self.count, 1)
+        bins = [[count, total] for count, total in bins if total / count > min(BURST, mean / 20)]
+        left = sum(count for count, _ in bins) / 2
+        for count, total in bins:
             left -= count
             if left <= 0:
                 return 1e9 * count / total

@@ -228,9 +228,17 @@ def test_ten_times_the_length_takes_no_more_memory(tmp_path, storage):
     assert peaks[2] < 1.2 * peaks[1]
 
 
+def test_rate_is_not_misled_by_bursts_or_a_pause(tmp_path):
+    ticks = [*range(20), *range(500, 520)]
+    rows = [(n * TENTH + part * 30_000, "/a", text(n)) for n in ticks for part in range(3)]
+    stream = open_recording(write_mcap(tmp_path / "a.mcap", rows)).streams()["/a"]
+    assert (stream.count, stream.rate) == (120, pytest.approx(10, rel=0.01))
+
+
 def test_types_come_from_the_bag_then_from_ros_then_from_the_workspace(tmp_path, monkeypatch):
     idl = (
-        b"=" * 80 + b"\nIDL: own/msg/A\nmodule own { module msg { struct A { string data; }; }; };"
+        b"=" * 80
+        + b"\nIDL: own/msg/A\n#include <b.idl>\nmodule own { module msg { struct A { string data; }; }; };"
     )
     (tmp_path / "share/own/msg").mkdir(parents=True)
     (tmp_path / "share/own/msg/Installed.msg").write_text("string data\n")
