@@ -6,7 +6,7 @@ object is, so that neither a darker room nor a new pose looks like a fault.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -16,11 +16,13 @@ from mm_perception.health.thresholds import Packed, Picture
 
 MAX_PIXELS = 96 * 72  # larger pictures are shrunk for the checks
 CELLS = 16  # along each side of a thumbnail
-COLOURS = 16  # remembered for each cell
+COLOURS = 32  # remembered for each cell
 LEVEL = 100.0  # the mean to which thumbnails are scaled
 DARK = 8.0  # of 255: added to the brightness, so that the noise of a black picture is no contrast
 TINT = 0.15  # the change in one colour's light that is cancelled
 FOREIGN = 14.0  # of LEVEL: how far a colour is from all that its cell has shown
+FLAT = 0.4  # of the least texture that a cell has shown
+OUTLIERS = 0.01  # the share of healthy pictures that the arm, say, may have covered
 STILL = 10.0  # of LEVEL: a change in a cell that is more than noise
 TOLERATED_SHIFT = 3 / 64  # of the side, and
 TOLERATED_NOISE = 10.0  # of 255: a little within what `fusion.augment` trains for
@@ -40,7 +42,7 @@ class Measures(NamedTuple):
     match: float  # how well the fixed edges fit, within reach; 1 is usual
     moved: float  # how much better they fit out of reach
     shift: int  # pixels to where they fit best
-    foreign: float  # the share of cells with a colour that they have not shown
+    foreign: float  # the share of cells with a colour, or a flatness, that they have not shown
 
 
 def working(picture: np.ndarray) -> np.ndarray:
@@ -54,9 +56,10 @@ def working(picture: np.ndarray) -> np.ndarray:
 
 
 def thumbnail(picture: np.ndarray) -> np.ndarray:
-    """[cells, channels] of a working picture, with a mean of about LEVEL."""
+    """[channels, cells] of a working picture, with a mean of about LEVEL."""
     cells = cv2.resize(picture, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
-    return cells.reshape(CELLS**2, -1) * np.float32(LEVEL / (cells.mean() + 1))
+    cells = np.ascontiguousarray(cells.reshape(CELLS**2, -1).T)
+    return cells * np.float32(LEVEL / (cells.sum() / cells.size + 1))
 
 
 def _edges(picture: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -65,9 +68,12 @@ def _edges(picture: np.ndarray) -> tuple[np.ndarray, float, float]:
     brightness = cv2.mean(grey)[0]
     fine, coarse = cv2.GaussianBlur(grey, (3, 3), 0.7), cv2.GaussianBlur(grey, (9, 9), 2)
     edges = fine - coarse
-    strength = np.abs(edges)
-    detail = cv2.norm(grey, fine, cv2.NORM_L1) / (float(strength.sum()) + 1e-3)
-    return edges / (strength + np.float32(0.04 * brightness + 0.1)), detail, brightness
+    detail = cv2.norm(grey, fine, cv2.NORM_L1) / (cv2.norm(edges, cv2.NORM_L1) + 1e-3)
+    return edges / (np.abs(edges) + np.float32(0.04 * brightness + 0.1)), detail, brightness
+
+
+def _texture(edges: np.ndarray) -> np.ndarray:
+    return cv2.resize(np.abs(edges), (CELLS, CELLS), interpolation=cv2.INTER_AREA).ravel()
 
 
 def _tolerated(shape: Sequence[int]) -> int:
@@ -75,67 +81,81 @@ def _tolerated(shape: Sequence[int]) -> int:
 
 
 class Look:
-    """One camera's healthy look, against which pictures are measured."""
+    """One camera's healthy look, against which pictures are measured. See `Picture`."""
 
     def __init__(
-        self, template: np.ndarray, palette: np.ndarray, usual: np.ndarray, reach: int
+        self, template: np.ndarray, palette: np.ndarray, texture: np.ndarray, reach: int
     ) -> None:
-        self.template, self.palette, self.usual, self.reach = template, palette, usual, reach
-        self._colours = np.ascontiguousarray(palette.transpose(2, 0, 1))
-        self.search = SEARCH * _tolerated(template.shape)
-        offsets = np.abs(np.arange(-self.search, self.search + 1))
-        self._distance = np.maximum.outer(offsets, offsets)
+        self.template, self.palette, self.texture, self.reach = template, palette, texture, reach
+        self._usual = np.ascontiguousarray(palette[0])
+        search = SEARCH * _tolerated(template.shape)
+        self._size = [cv2.getOptimalDFTSize(side + search) for side in template.shape]
+        self._spectrum = self._transform(template)
+        # The offsets that are tried, nearest first, as places in a circular correlation.
+        offsets = np.mgrid[-search : search + 1, -search : search + 1].reshape(2, -1)
+        self._offsets = offsets[:, np.abs(offsets).max(0).argsort(kind="stable")]
+        self._places = np.ravel_multi_index(tuple(self._offsets), self._size, "wrap")
 
     @classmethod
-    def of(cls, pictures: Sequence[np.ndarray], reach: int) -> "Look":
-        """Learn it from working pictures."""
+    def of(cls, pictures: Sequence[np.ndarray], reach: int) -> Self:
+        """Learn it from working pictures, a few of which may have been covered themselves."""
         edges = np.array([_edges(picture)[0] for picture in pictures])
         mean = edges.mean(0)
         template = mean / (edges.var(0) + 0.05)
         template /= (template * mean).sum() + 1e-3
+        texture = FLAT * np.quantile([_texture(one) for one in edges], 2 * OUTLIERS, axis=0)
         cells = np.array([thumbnail(picture) for picture in pictures])
         usual = np.median(cells, axis=0)
         cells = np.array([_relit(one, usual) for one in cells])
+        oddness = np.abs(cells - usual).mean((1, 2))
+        cells = cells[oddness <= np.quantile(oddness, 1 - OUTLIERS)]
         # Each cell takes, in turn, the colour that is furthest from those it has.
-        palette, distances = [usual], np.abs(cells - usual).max(2)
+        palette, distances = [usual], np.abs(cells - usual[None]).max(1)
         while len(palette) < COLOURS:
-            palette.append(cells[distances.argmax(0), np.arange(CELLS**2)])
-            distances = np.minimum(distances, np.abs(cells - palette[-1]).max(2))
-        return cls(template, np.array(palette), usual, reach)
+            palette.append(cells[distances.argmax(0), :, np.arange(CELLS**2)].T)
+            distances = np.minimum(distances, np.abs(cells - palette[-1]).max(1))
+        return cls(template, np.array(palette), texture, reach)
 
     def measure(self, picture: np.ndarray) -> Measures:
         """The measures of a working picture."""
         edges, detail, brightness = _edges(picture)
-        padded = cv2.copyMakeBorder(edges, *[self.search] * 4, cv2.BORDER_CONSTANT)
-        fits = cv2.matchTemplate(padded, self.template, cv2.TM_CCORR)
-        within = np.where(self._distance <= self.reach, fits, -np.inf)
-        best, shift = int(within.argmax()), int(self._distance.flat[fits.argmax()])
+        product = cv2.mulSpectrums(self._transform(edges), self._spectrum, 0, conjB=True)
+        fits = cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT).take(self._places)
+        best, within = fits.argmax(), fits[: (2 * self.reach + 1) ** 2].argmax()
         # Against the fit well within reach, since that of the next pixel is nearly as good.
-        near = fits[self._distance < self.reach].max()
-        moved = float(fits.max() - near) if shift > self.reach else 0.0
-        down, right = (place - self.search for place in divmod(best, len(fits)))
-        back = np.array([[1, 0, -right], [0, 1, -down]], np.float32)
-        aligned = cv2.warpAffine(
-            picture, back, edges.shape[::-1], None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
-        )
-        cells = thumbnail(aligned)
-        apart = np.abs(self._colours - _relit(cells, self.usual).T[:, None]).max(0).min(0)
+        moved = fits[best] - fits[: (2 * self.reach - 1) ** 2].max() if best != within else 0
+        cells = thumbnail(_moved_back(picture, self._offsets[:, within]))
+        unfamiliar = np.abs(self.palette - _relit(cells, self._usual)).max(1).min(0) > FOREIGN
+        unfamiliar |= _texture(_moved_back(edges, self._offsets[:, within])) < self.texture
         return Measures(
-            contrast=float(cells.std(0).mean()) / LEVEL * brightness / (brightness + DARK),
+            contrast=float(cells.std(1).mean()) / LEVEL * brightness / (brightness + DARK),
             grain=cv2.norm(cv2.filter2D(picture, -1, _GRAIN), cv2.NORM_L1) / picture.size,
             detail=detail,
-            match=float(fits.flat[best]),
-            moved=moved,
-            shift=shift,
-            foreign=np.count_nonzero(apart > FOREIGN) / CELLS**2,
+            match=float(fits[within]),
+            moved=float(moved),
+            shift=int(np.abs(self._offsets[:, best]).max()),
+            foreign=np.count_nonzero(unfamiliar) / CELLS**2,
         )
+
+    def _transform(self, edges: np.ndarray) -> np.ndarray:
+        padded = np.zeros(self._size, np.float32)
+        padded[: len(edges), : edges.shape[1]] = edges
+        return cv2.dft(padded)
+
+
+def _moved_back(picture: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    if not offset.any():
+        return picture
+    back = np.array([[1, 0, -offset[1]], [0, 1, -offset[0]]], np.float32)
+    size = picture.shape[1], picture.shape[0]
+    return cv2.warpAffine(picture, back, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
 
 
 def _relit(cells: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The cells in the usual light. The median ignores what has come into view."""
-    gains = np.sort((usual + 5) / (cells + 5), axis=0)[len(cells) // 2]
-    overall = gains.mean()
-    return cells * gains.clip(overall * (1 - TINT), overall * (1 + TINT))
+    gains = np.sort((usual + 5) / (cells + 5))[:, CELLS**2 // 2, None]
+    overall = gains.sum() / len(gains)
+    return cells * np.minimum(np.maximum(gains, overall * (1 - TINT)), overall * (1 + TINT))
 
 
 class Check:
@@ -144,7 +164,7 @@ class Check:
     def __init__(self, limits: Picture) -> None:
         self._limits = limits
         template = limits.template.unpack() / math.prod(limits.template.shape)
-        self.look = Look(template, limits.palette.unpack(), limits.usual.unpack(), limits.reach)
+        self.look = Look(template, limits.palette.unpack(), limits.texture.unpack(), limits.reach)
         self._flagged = False
 
     def __call__(self, picture: np.ndarray) -> Verdict:
@@ -161,10 +181,10 @@ class Check:
             reason = f"its picture is noisy ({its.grain:.0f} of 255); check the cable and the light"
         elif its.moved > share * limits.most_moved:
             reason = f"its view has moved by {its.shift} pixels; put the camera back"
-        elif its.foreign > share * limits.most_foreign:
-            reason = f"{its.foreign:.0%} of its picture is unfamiliar; is it covered or swapped?"
         elif share * its.detail < limits.least_detail:
             reason = "its picture is blurred; check the lens and the focus"
+        elif its.foreign > share * limits.most_foreign:
+            reason = f"{its.foreign:.0%} of its picture is unfamiliar; is it covered or swapped?"
         elif its.match < limits.least_match + (1 - share) / 4:
             reason = "what is fixed in its view is gone; is it covered, turned or swapped?"
         else:
@@ -183,8 +203,8 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
     looks = {fold: Look.of(spread(folds != fold, 300), tolerated) for fold in np.unique(folds)}
     rows = [looks[fold].measure(picture) for picture, fold in zip(pictures, folds, strict=True)]
     its = dict(zip(Measures._fields, np.array(rows).T, strict=True))
-    low = {key: float(np.quantile(values, 0.002)) for key, values in its.items()}
-    high = {key: float(np.quantile(values, 0.998)) for key, values in its.items()}
+    low = {key: float(np.quantile(values, OUTLIERS)) for key, values in its.items()}
+    high = {key: float(np.quantile(values, 1 - OUTLIERS)) for key, values in its.items()}
     # A camera that swayed in the recordings may sway as far again. One that rides on a base has
     # nothing fixed in view, so its reach is the whole search and it is never found to have moved.
     sway = int(np.quantile(its["shift"], 0.98))
@@ -192,12 +212,12 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
     return Picture(
         template=Packed.of(look.template * look.template.size, "<f2"),
         palette=Packed.of(look.palette.round().clip(0, 255), "u1"),
-        usual=Packed.of(look.usual, "<f2"),
+        texture=Packed.of(look.texture, "<f2"),
         reach=look.reach,
         least_contrast=0.25 * low["contrast"],
         least_detail=0.6 * low["detail"],
         least_match=low["match"] - max(0.25, 1 - low["match"]),
         most_grain=math.hypot(1.5 * high["grain"], TOLERATED_NOISE),
         most_moved=max(0.03, 1.5 * high["moved"]),
-        most_foreign=min(LEAST_COVER + 1.25 * high["foreign"], 1.0),
+        most_foreign=max(LEAST_COVER, LEAST_COVER / 2 + 2 * high["foreign"]),
     )

@@ -57,8 +57,8 @@ class Picture(Section):
     """What a camera's or a depth camera's healthy pictures look like. See `pictures.Measures`."""
 
     template: Packed  # the edges that stay in place
-    palette: Packed  # [colours, cells, channels]: what each part of the picture has shown
-    usual: Packed  # [cells, channels]: the median of that
+    palette: Packed  # [colours, channels, cells]: what each cell has shown, the median first
+    texture: Packed  # [cells]: below this, a cell is flatter than it has been
     reach: NonNegativeInt  # pixels by which the view may move
     least_contrast: float
     least_detail: float
