@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint system
+.PHONY: setup demo test lint
 
-setup: system
+setup:
+	@scripts/setup_system.sh "$(PYTHON)" robot
 	@$(PYTHON) scripts/setup_venv.py dev train
 
-demo: system
+demo:
+	@scripts/setup_system.sh "$(PYTHON)" demo
 	@$(PYTHON) scripts/setup_venv.py
 	$(BIN)/mm demo
 
 test: lint
+	@scripts/setup_system.sh "$(PYTHON)" test
 	$(BIN)/pytest
 
 lint: setup
@@ -18,6 +21,3 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-system:
-	@scripts/setup_system.sh "$(PYTHON)"

@@ -1,9 +1,10 @@
 #!/bin/sh
 # Installs the system packages that are missing, and does nothing when none is.
-# Usage: setup_system.sh [PYTHON]
+# Usage: setup_system.sh [PYTHON [demo|robot|test]]. Each of the three includes those before it.
 set -eu
 
 python=${1:-python3}
+purpose=${2:-demo}
 PATH=$PATH:/usr/sbin:/sbin
 
 has_program() { command -v "$1" >/dev/null; }
@@ -16,6 +17,13 @@ has_renderer() {
         [ -e "$driver" ] && has_library libEGL_mesa.so.0 && return 0
     done
     has_library libEGL_nvidia.so.0
+}
+
+has_pulse_plugin() {
+    for folder in /usr/lib/*/alsa-lib /usr/lib*/alsa-lib; do
+        [ -e "$folder/libasound_module_pcm_pulse.so" ] && return 0
+    done
+    return 1
 }
 
 # Debian splits headers and venv off each Python, under names such as python3.12-dev.
@@ -33,6 +41,13 @@ has_library libEGL.so.1 || missing="$missing libegl1"
 has_library libGL.so.1 || missing="$missing libgl1"
 has_library libOpenGL.so.0 || missing="$missing libopengl0"
 has_renderer || missing="$missing libegl-mesa0 libgl1-mesa-dri"
+if [ "$purpose" != demo ]; then
+    has_library libportaudio.so.2 || missing="$missing libportaudio2"
+fi
+if [ "$purpose" = test ]; then # a sound server that the tests can kill, and ALSA's way to it
+    has_program pulseaudio || missing="$missing pulseaudio"
+    has_pulse_plugin || missing="$missing libasound2-plugins"
+fi
 [ -n "$missing" ] || exit 0
 
 if ! has_program apt-get; then

@@ -1,0 +1,1 @@
+"""Cameras and microphones that the stack reads itself. `driver.Driver` is the way in."""
