@@ -24,11 +24,12 @@ from mm_perception.data.replay import replay
 from mm_perception.rig import Rig
 
 RATE, WIDTH, HEIGHT = 30, 640, 480
+SIZE = 224, 168  # so large that the shorter bag, too, fills what replay holds before it writes
 RIG = {
     "rate": RATE,
     "sensors": {
-        "left": {"kind": "camera", "topic": "/left"},
-        "right": {"kind": "camera", "topic": "/right"},
+        "left": {"kind": "camera", "topic": "/left", "size": SIZE},
+        "right": {"kind": "camera", "topic": "/right", "size": SIZE},
         "joints": {"kind": "joints", "topic": "/joints", "names": ["a", "b"]},
     },
     "actions": {

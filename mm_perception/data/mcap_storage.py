@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
-import lz4.frame
+import lz4.frame  # type: ignore[import-untyped]
 
 from mm_perception.data.storage import MAX_RECORD_BYTES, Channel, Row, Source, decompress
 

@@ -3,7 +3,9 @@ import os
 
 import pytest
 
+from mm_perception.bundle import Bundle, encoder
 from mm_perception.data.bag_writer import BagWriter
+from mm_perception.evidence import Evidence, Score
 
 NUMBER = b"\0\1\0\0\7\0\0\0"
 
@@ -41,7 +43,16 @@ def test_deep_finds_a_malformed_message(mm, bag):
     assert "Only 9 of /count's 10 messages decode." in found["problems"]
 
 
-def test_bundle_shows_its_sensors_and_evidence(mm, rig, bundle_copy):
+def test_bundle_that_trusts_nothing_says_so(mm, rig, tmp_path):
+    graphs = dict.fromkeys(["fusion", "policy", *map(encoder, rig.sensors)], b"never run")
+    evidence = Evidence(scores={"all": Score(mean=0.25, low=0, high=1)})
+    Bundle(rig, graphs, evidence, {}).save(tmp_path / "weak")
+    found = json.loads(mm("inspect", "weak", "--json").stdout)
+    assert (found["scores"], list(found["sensors"])) == ({"all": 0.25}, list(rig.sensors))
+    assert "Problem: No subset is trusted" in mm("inspect", "weak/bundle.json").stdout
+
+
+def test_shipped_bundle_shows_its_sensors_and_evidence(mm, rig, bundle_copy):
     found = json.loads(mm("inspect", "metaworld", "--json").stdout)
     assert (found["kind"], list(found["sensors"])) == ("bundle", list(rig.sensors))
     assert found["trusted"]

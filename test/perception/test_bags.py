@@ -236,10 +236,8 @@ def test_rate_is_not_misled_by_bursts_or_a_pause(tmp_path):
 
 
 def test_types_come_from_the_bag_then_from_ros_then_from_the_workspace(tmp_path, monkeypatch):
-    idl = (
-        b"=" * 80
-        + b"\nIDL: own/msg/A\n#include <b.idl>\nmodule own { module msg { struct A { string data; }; }; };"
-    )
+    idl = b"=" * 80 + b"\nIDL: own/msg/A\n#include <b.idl>\n"
+    idl += b"module own { module msg { struct A { string data; }; }; };"
     (tmp_path / "share/own/msg").mkdir(parents=True)
     (tmp_path / "share/own/msg/Installed.msg").write_text("string data\n")
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))

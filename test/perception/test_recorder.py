@@ -11,9 +11,11 @@ import termios
 import time
 from collections import Counter
 
+import cv2
+import numpy as np
 import pytest
 import rclpy
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import Twist, TwistStamped
 from mcap.reader import make_reader
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
@@ -21,6 +23,7 @@ from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import Image, JointState
 from std_srvs.srv import Trigger
 
+from mm_control import dds
 from mm_perception.data import take as takes
 from mm_perception.data.opening import open_recording
 from mm_perception.data.take import Take
@@ -161,6 +164,7 @@ def test_f29_episode_is_readable_after_a_kill(robot):
     until(lambda: next(robot.out.glob("*/*.mcap")).stat().st_size > 30_000, robot.tick)
     robot.recorder.kill()
     robot.recorder.wait()
+    dds.remove_dead_segments()
     recording = open_recording(robot.out)
     ticks = [m.content.header.stamp.sec for m in recording.messages(0, [f"/{robot.name}/left"])]
     assert len(ticks) > 10
@@ -208,6 +212,30 @@ def test_f12_silent_sensor_refuses_the_start_with_the_reason(robot):
     assert not any(robot.out.iterdir())
     robot.recorder.send_signal(signal.SIGTERM)
     assert robot.recorder.wait(60) == 0
+
+
+def test_own_driver_and_a_late_command_of_another_type_are_recorded(robot):
+    film = cv2.VideoWriter(
+        str(robot.folder / "a.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 30, (64, 48)
+    )
+    for shade in range(900):
+        film.write(np.full((48, 64, 3), shade % 256, np.uint8))
+    film.release()
+    rig = robot.folder / "rig.yaml"
+    rig.write_text(rig.read_text().replace("topic: right", f"device: {robot.folder}/a.avi"))
+    robot.node.destroy_publisher(robot.drive)
+    robot.launch()
+    robot.await_words("All sensors heard")
+    assert robot.call("start").success
+    drive = robot.node.create_publisher(TwistStamped, "drive", 10)
+    until(drive.get_subscription_count, robot.tick)
+    for _ in range(15):
+        drive.publish(TwistStamped())
+        robot.tick()
+    assert robot.call("keep").success
+    streams = open_recording(robot.out).streams()
+    assert streams[f"/{robot.name}/sensors/right/image_raw"].count > 5
+    assert streams[f"/{robot.name}/drive"].type == "geometry_msgs/msg/TwistStamped"
 
 
 def test_account_names_a_gap_and_an_empty_episode_is_not_kept(tmp_path):
