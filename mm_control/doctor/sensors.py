@@ -157,9 +157,10 @@ def loss(times: np.ndarray) -> float | None:
     period = np.median(gaps[gaps <= 1.75 * np.quantile(gaps, 0.25)])
     excess = gaps / period - 1
     extra = np.rint(excess)
-    # A message that is only late is made up for by a short gap after it.
-    late = (extra[:-1] > 0) & (excess[:-1] + excess[1:] < extra[:-1] - 0.5)
-    absent = extra.clip(0).sum() - late.sum()
+    # Messages that are only late are made up for by short gaps after them. Most of those count
+    # as -1; this finds the ones that round the other way.
+    late = (extra[:-1] > 0) & (extra[1:] == 0) & (excess[:-1] + excess[1:] < extra[:-1] - 0.5)
+    absent = max(extra.sum() - late.sum(), 0)
     return float(absent / (absent + len(gaps)))
 
 

@@ -112,6 +112,7 @@ class OpenCamera(Device):
     def _pace(self) -> None:
         rate = self._capture.get(cv2.CAP_PROP_FPS)
         self._period = 1 / (rate if 0 < rate <= 1000 else FILE_RATE)
+        self._due = time.monotonic()
         self.granted["rate"] = round(1 / self._period, 2)
 
     def read(self) -> np.ndarray | None:
@@ -129,8 +130,8 @@ class OpenCamera(Device):
         picture = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
         if self._period:
             now = time.monotonic()
-            self._due = max(self._due + self._period, now)
-            time.sleep(self._due - now)
+            self._due = max(self._due + self._period, now - self._period)  # no long catching up
+            time.sleep(max(self._due - now, 0))
         return picture
 
     def _is_gone(self) -> bool:

@@ -50,4 +50,4 @@ def shown(device: str | int) -> str:
     authority = rest.replace("?", "/").replace("#", "/").partition("/")[0]
     if "@" in rest[len(authority) :]:  # nothing tells where an unescaped password ends
         return f"{scheme}://..."
-    return f"{scheme}://{authority.rpartition('@')[2]}/..."
+    return f"{scheme}://{authority.rpartition('@')[2]}"

@@ -63,7 +63,7 @@ class Driver:
         if not sensor.has_driver:
             raise InputError(f"The sensor {name!r} has no `device`. Give it one, or no driver.")
         self.status = Status()
-        self._asked = sensor.model_dump(mode="json") | {"tick_rate": rig.rate}
+        self._asked: dict[str, Any] = sensor.model_dump(mode="json") | {"tick_rate": rig.rate}
         self._to_open, self._to_read = to_open, to_read
         self._captures: deque[Capture] = deque(
             maxlen=SOUND_BLOCKS if sensor.kind == "microphone" else 1
@@ -100,7 +100,7 @@ class Driver:
                 # The libraries' own logs would repeat at each attempt, and print a URL's password.
                 reader = subprocess.Popen(
                     [sys.executable, "-P", "-m", "mm_perception.drivers.reader"],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     start_new_session=True,  # Ctrl-C is for the driver

@@ -66,6 +66,7 @@ def test_loss_is_told_from_jitter(share):
 
 
 def test_bursts_are_not_taken_for_loss():
+    assert loss(np.where((TIMES > 1) & (TIMES < 1.2), 1.2, TIMES)) == 0  # one backlog
     assert loss(np.arange(100) // 4 * 0.08 + np.arange(100) * 1e-4) is None
 
 
