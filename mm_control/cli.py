@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from mm_control.commands import evaluate, run, stack, train
+from mm_control.commands import (
+    doctor,
+    evaluate,
+    init,
+    inspect,
+    recalibrate,
+    record,
+    run,
+    stack,
+    train,
+)
 from mm_perception.errors import InputError
 
 app = typer.Typer(
@@ -19,8 +29,13 @@ app = typer.Typer(
 app.command(epilog=run.EPILOG)(run.run)
 for command in stack.status, stack.unplug, stack.plug, stack.fault, stack.arm, stack.stop:
     app.command()(command)
+app.command()(init.init)
+app.command()(record.record)
+app.command()(inspect.inspect)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command()(recalibrate.recalibrate)
+app.command()(doctor.doctor)
 app.command()(run.demo)
 
 

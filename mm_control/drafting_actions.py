@@ -144,7 +144,7 @@ def _group(
         margin = (
             0 * low if kind == "gripper" else MARGIN * np.maximum(high - low, np.median(high - low))
         )
-    margin = np.where(high - low < 1e-2 * UNKNOWN_SPAN, np.maximum(margin, UNKNOWN_SPAN), margin)
+    margin = np.where(high - low < UNKNOWN_SPAN / 10, np.maximum(margin, UNKNOWN_SPAN), margin)
     group = {"kind": kind, "topic": topic, "names": names}
     group |= {"low": _rounded(low - margin), "high": _rounded(high + margin)}
     if "joint_" in kind and kind != "joint_velocities":

@@ -13,7 +13,7 @@ from mm_perception.rig import Rig
 
 MAX_SEED = 2**31 - 1
 MAX_EPISODES = 20_000
-WORLD_STEPS, RECORDING_STEPS = 16_000, 5000
+WORLD_STEPS, RECORDING_STEPS = 8000, 5000
 
 
 class Data(Section):

@@ -1,6 +1,7 @@
 """The rig: one description of a robot or simulated world, for recording, training and running."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Self
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from mm_perception import documents, shipped
 from mm_perception.actions import ActionGroup
 from mm_perception.documents import Section
+from mm_perception.drivers.device import shown
 from mm_perception.errors import InputError, check_known
 from mm_perception.kinds import AnySensor
 from mm_perception.kinds.joints import Joints
@@ -105,7 +107,9 @@ class Rig(Section):
                         f"/dev/video{device}" if device.isdecimal() else device
                     )
                 if (owner := owners.setdefault(f"{sensor.kind} {device}", name)) != name:
-                    raise InputError(f"{owner} and {name} are both on {device}. Give each its own.")
+                    raise InputError(
+                        f"{owner} and {name} are both on {shown(device)}. Give each its own."
+                    )
         return self
 
     def check_sensors(self, names: Iterable[str]) -> None:
@@ -152,6 +156,15 @@ class Rig(Section):
 
     def _joints(self) -> dict[str, tuple[str, ...]]:
         return {name: s.names for name, s in self.sensors.items() if isinstance(s, Joints)}
+
+    def without_secrets(self) -> Self:
+        """This rig with no password or token in a stream's URL, since a bundle gets handed on."""
+        sensors = {
+            name: sensor.model_copy(update={"device": shown(device)})
+            for name, sensor in self.sensors.items()
+            if re.search("://.*([@?]|pass|pwd)", device := str(getattr(sensor, "device", "")), re.I)
+        }
+        return self.model_copy(update={"sensors": self.sensors | sensors})
 
     def topic(self, name: str) -> str:
         """Where this sensor is published. The stack's own are relative to its namespace."""

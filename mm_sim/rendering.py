@@ -15,7 +15,7 @@ from mm_perception.errors import InputError
 
 NO_OPENGL = (
     "MuJoCo cannot draw on this machine ({}). On Debian or Ubuntu: "
-    "apt-get install libegl1 libgl1 libegl-mesa0 libgl1-mesa-dri."
+    "apt-get install libegl1 libgl1 libopengl0 libegl-mesa0 libgl1-mesa-dri."
 )
 
 os.environ.setdefault("MUJOCO_GL", "egl")

@@ -29,6 +29,9 @@ def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
     """The bundle with its evidence, and the episodes that it learnt from."""
     recording = open_recording(Path(str(recipe.data.path)))
     rig = replay.settle(recording, recipe.rig)
+    if rig.without_secrets() != rig:
+        rig = rig.without_secrets()
+        print("The bundle gets no stream's password, so run it with rig:=FILE.", file=sys.stderr)
     recipe = recipe.model_copy(update={"rig": rig})
 
     def read() -> list[str]:

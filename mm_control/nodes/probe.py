@@ -156,7 +156,9 @@ class _Listener:
         takers = [
             taker
             for taker in node.get_subscriptions_info_by_topic(topic)
-            if not taker.node_name.startswith(("_client_", "_ros2cli", "rosbag2_recorder"))
+            if not taker.node_name.startswith(
+                ("_client_", "_ros2cli", "rosbag2_recorder", "recorder")
+            )
         ]
         if names := sorted({taker.node_name for taker in takers if taker.topic_type == ours}):
             return OK, f"{topic} is taken by {', '.join(names)}."
