@@ -1,6 +1,6 @@
 """Measures the health checks: success with a spoiled camera, ticks to detect, and false alarms.
 
-    .venv/bin/python benchmarks/health.py [--episodes 30] [--minutes 5] [--parts faults,alarms]
+    .venv/bin/python benchmarks/health.py [--episodes 20] [--minutes 5] [--parts faults,alarms]
     .venv/bin/python benchmarks/health.py --bundle runs/arm --data recordings/
 
 The second form gives the share of ticks with an alarm on the episodes that training held out.
@@ -29,7 +29,7 @@ from mm_perception.health import alarms
 from mm_perception.limits import Limits
 
 FIRST_SEED = 7_000_000  # no threshold was chosen on these episodes
-LATEST_ONSET = 20  # ticks
+LATEST_ONSET = 12  # ticks
 REST_SECONDS = 10
 UNPLUGGED, SWAPPED, NUDGED = "unplugged", "swapped", "shift by 4"
 TARGETED = ("freeze", "black", "noise", "cover", "shift", NUDGED, SWAPPED)
@@ -157,15 +157,16 @@ def watch(bundle: Bundle, condition: str, first_seed: int, ticks: int) -> list[i
     while tally[0] < ticks:
         seed = first_seed + int(tally[3])
         rng = np.random.default_rng([seed, 2])
-        perturb = faults.perturbation(cameras_of(bundle) if condition == "perturbed" else (), rng)
-        rests_from = rng.integers(2 * LATEST_ONSET) if condition == "at rest" else np.inf
+        changed = condition == "changed light"
+        perturb = faults.perturbation(cameras_of(bundle) if changed and seed % 2 else (), rng)
+        rests_from = rng.integers(1, 2 * LATEST_ONSET) if condition == "at rest" else np.inf
         phase, sent, flagged, tick = rng.uniform(0, 2 * np.pi), limits.rest, set[str](), 0
         agent.reset()
         readings, info = world.reset(seed=seed)
         ended = truncated = False
         while not (ended or truncated) or tick < REST_SECONDS * rig.rate * (condition == "at rest"):
             seen = perturb(readings)
-            if condition == "changing light":  # 30% up and down, and a colour cast
+            if changed and not seed % 2:  # 30% up and down, and a colour cast
                 light = (1 + 0.3 * np.sin(phase + tick / 10)) * (
                     1 + 0.05 * np.sin(phase * np.r_[1:4])
                 )
@@ -183,8 +184,11 @@ def watch(bundle: Bundle, condition: str, first_seed: int, ticks: int) -> list[i
 
 
 def alarm_table(bundle: Bundle, first_seed: int, minutes: float) -> str:
-    """False alarms. At rest the robot is stopped somewhere along its way."""
-    conditions = "running", "at rest", "changing light", "perturbed"
+    """False alarms. At rest the robot is stopped somewhere along its way.
+
+    In changed light, half of the episodes are `mm eval`'s `perturbed`; in the rest the light swings.
+    """
+    conditions = "running", "at rest", "changed light"
     ticks = round(minutes * 60 * bundle.rig.rate)
     jobs = [partial(watch, bundle, condition, first_seed, ticks) for condition in conditions]
     rows = [("healthy", "minutes", "alarms", "ticks with one", "successes")]
@@ -229,7 +233,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--bundle", default="metaworld")
     parser.add_argument("--data", type=Path, help="the recordings that the bundle was trained on")
-    parser.add_argument("--episodes", type=int, default=24, help="for each fault and camera")
+    parser.add_argument("--episodes", type=int, default=20, help="for each fault and camera")
     parser.add_argument("--minutes", type=float, default=5, help="for each healthy condition")
     parser.add_argument("--seed", type=int, default=FIRST_SEED)
     parser.add_argument("--parts", default="faults,untuned,alarms,cost")

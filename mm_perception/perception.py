@@ -152,8 +152,12 @@ class Perception:
             return False
         cameras = {name: features[name] for name in agreement.names if name in features}
         if cameras and all(name in features for name in self._required):
-            latents = latents_alone(self._networks, cameras, self._required, features)[0]
-            agreement(monitor.motion.state[monitor.motion.posed], cameras, latents, self._now)
+            agreement(
+                monitor.motion.state[monitor.motion.posed],
+                cameras,
+                lambda names: latents_alone(self._networks, names, self._required, features)[0],
+                self._now,
+            )
         for name, reason in agreement.blamed.items():
             if self.health[name].state == OK:
                 self.health[name].bad(self._now, INCONSISTENT, reason)

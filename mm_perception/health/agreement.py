@@ -1,13 +1,14 @@
-"""`inconsistent` for a camera whose pictures look healthy but tell another story: late, or replayed.
+"""`inconsistent` for a camera whose pictures look healthy but tell another story, as if late.
 
 Two things are measured. A camera is *strange* if its encoder's features are unlike those that it
-gave at this pose of the robot (a Mahalanobis distance). Two cameras are *apart* if the latents that
-each gives alone differ. Something new in the scene makes every camera strange, so one is blamed
-only beside another that is at ease, and none is judged at a pose that is new.
+gave at this pose of the robot, or point to another pose. Two cameras are *apart* if the latents
+that each gives alone differ. Both are Mahalanobis distances. Something new in the scene makes every
+camera strange, so one is blamed only beside another that is at ease, and none is judged at a pose
+that is new.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 import numpy as np
@@ -18,8 +19,8 @@ from mm_perception.networks import Networks
 POSE_COMPONENTS, FEATURE_COMPONENTS = 5, 32
 MAX_FEATURES = 1024  # more would not fit the manifest
 POSES = 128
-STRANGE_MARGIN, APART_MARGIN = 1.4, 1.4
-AT_EASE = 0.5  # of the limit on strangeness
+AT_EASE, RETURN = 0.5, 0.7  # of the limit on strangeness
+COMPARED_EVERY = 4  # ticks, while the cameras agree: each latent costs a run of the fusion
 PERSISTS = 3  # ticks on which cameras must be apart
 CLEARED_AFTER = 0.25  # seconds without cause
 
@@ -43,14 +44,14 @@ class Check:
         self._limits = limits
         self._projection, self._poses = limits.projection.unpack(), limits.poses.unpack()
         self._gaussians = {
-            name: (its.whitening.unpack(), its.mean.unpack(), its.most_strange)
-            for name, its in limits.features.items()
+            name: [(its.whitening.unpack(), its.mean.unpack(), its.most) for its in gaussians]
+            for name, gaussians in limits.features.items()
         }
-        self._scale, self._most_apart = limits.latent_scale.unpack(), limits.most_apart.unpack()
+        self._whitening, self._most_apart = limits.whitening.unpack(), limits.most_apart.unpack()
         self.blamed: dict[str, str] = {}
         self._disputed: set[str] = set()
         self._last_cause: dict[str, float] = {}
-        self._apart_for = 0
+        self._ticks = self._apart_for = 0
 
     @property
     def in_dispute(self) -> bool:
@@ -61,13 +62,14 @@ class Check:
         self,
         positions: np.ndarray,
         features: Mapping[str, np.ndarray],
-        latents: np.ndarray,
+        latents: Callable[[list[str]], np.ndarray],
         now: float,
     ) -> None:
-        """One tick, on the cameras that passed their own checks and the latent of each alone."""
-        pose = np.r_[1, positions] @ self._projection
+        """One tick, on the cameras that passed their own checks. See `latents_alone`."""
+        self._ticks += 1
+        pose = self._projection[0] + positions @ self._projection[1:]
         causes: dict[str, str] = {}
-        if np.linalg.norm(self._poses - pose, axis=1).min() <= self._limits.pose_reach:
+        if np.square(self._poses - pose).sum(1).min() <= self._limits.pose_reach**2:
             causes = self._causes(self.strangeness(pose, features), latents)
         self.blamed |= causes
         self._last_cause |= dict.fromkeys(causes, now)
@@ -77,29 +79,37 @@ class Check:
 
     def strangeness(self, pose: np.ndarray, features: Mapping[str, np.ndarray]) -> dict[str, float]:
         """Each camera's, as a share of its limit."""
-        terms, found = _terms(pose[None]), {}
-        for name, feature in features.items():
-            whitening, mean, most = self._gaussians[name]
-            found[name] = float(np.linalg.norm(feature @ whitening - terms @ mean)) / most
-        return found
+        terms = _terms(pose[None])
+        return {
+            name: max(
+                math.hypot(*(feature @ whitening - terms @ mean)[0].tolist()) / most
+                for whitening, mean, most in self._gaussians[name]
+            )
+            for name, feature in features.items()
+        }
 
-    def _causes(self, strange: Mapping[str, float], latents: np.ndarray) -> dict[str, str]:
+    def _causes(
+        self, strange: Mapping[str, float], latents: Callable[[list[str]], np.ndarray]
+    ) -> dict[str, str]:
         names = list(strange)
         at_ease = [name for name in names if strange[name] < AT_EASE and name not in self.blamed]
         causes = {
             name: "what it shows does not fit the robot's pose; is it late, or partly covered?"
             for name in names
-            if strange[name] > (AT_EASE if name in self.blamed else 1)
+            if strange[name] > (RETURN if name in self.blamed else 1)
             and (at_ease or name in self.blamed)
             and name not in self._disputed
         }
-        kept = [place for place, name in enumerate(names) if name not in causes]
-        rows = [self.names.index(names[place]) for place in kept]
-        apart = _distances(latents[kept] / self._scale) > self._most_apart[np.ix_(rows, rows)]
+        names = [name for name in names if name not in causes]
+        if len(names) < 2 or (not self._apart_for and self._ticks % COMPARED_EVERY):
+            self._apart_for = 0
+            return causes
+        rows = [self.names.index(name) for name in names]
+        apart = _distances(latents(names) @ self._whitening) > self._most_apart[rows][:, rows]
         self._apart_for = self._apart_for + 1 if apart.any() else 0
         if self._apart_for < PERSISTS:
             return causes
-        names, quarrels = [names[place] for place in kept], apart.sum(1)
+        quarrels = apart.sum(1)
         odd = [name for name, n in zip(names, quarrels, strict=True) if n == len(names) - 1]
         if len(odd) == len(names):  # no majority, so only their own pasts can tell
             calmest = min(strange[name] for name in names)
@@ -136,11 +146,31 @@ def _whitening(centred: np.ndarray, count: int, floor: float) -> np.ndarray:
     return axes / np.sqrt(variances + floor * variances.mean() + 1e-6)
 
 
-def _gaussian(terms: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ridge = 1e-3 * len(terms) * np.diag(np.r_[1e-6, np.ones(terms.shape[1] - 1)])
-    weights = np.linalg.solve(terms.T @ terms + ridge, terms.T @ features)
+def _regression(given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Ridge weights. The first column of `given` is 1."""
+    ridge = 1e-3 * len(given) * np.diag(np.r_[1e-6, given[:, 1:].var(0) + 1e-6])
+    return np.linalg.solve(given.T @ given + ridge, given.T @ wanted)
+
+
+def _features_at_pose(poses: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The whitening and the mean of `Features`, for what the pose does not explain."""
+    weights = _regression(terms := _terms(poses), features)
     whitening = _whitening(features - terms @ weights, FEATURE_COMPONENTS, 0.02)
     return whitening, weights @ whitening
+
+
+def _pose_in_features(poses: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for the error of the pose that the features point to, which the first dilutes."""
+    weights = _regression(given := np.column_stack([np.ones(len(poses)), features]), poses)
+    whitening = _whitening(given @ weights - poses, POSE_COMPONENTS, 0.02)
+    mean = np.zeros((_terms(poses[:1]).shape[1], whitening.shape[1]))
+    mean[0], mean[1 : 1 + len(whitening)] = -weights[0] @ whitening, whitening
+    return weights[1:] @ whitening, mean
+
+
+def _limit(healthy: np.ndarray) -> np.ndarray:
+    usual, rare = np.quantile(healthy, [0.95, 0.995], axis=0)
+    return np.maximum(np.maximum(2.5 * usual, 1.4 * rare), 1)
 
 
 def calibrate(
@@ -162,27 +192,27 @@ def calibrate(
     kept = poses[:: math.ceil(len(poses) / POSES)]
     gaps = np.linalg.norm(poses[:, None] - kept, axis=2).min(1)
     reach = float(np.quantile(gaps, 0.98)) + 1e-6
-    terms, gaussians = _terms(poses), {}
-    for name, values in features.items():
+
+    def gaussian(fit: Callable, values: np.ndarray) -> Features:
         strange = np.zeros(len(values))
         for fold in np.unique(folds):
             out = folds == fold
-            whitening, mean = _gaussian(terms[~out], values[~out])
-            strange[out] = np.linalg.norm(values[out] @ whitening - terms[out] @ mean, axis=1)
-        whitening, mean = _gaussian(terms, values)
-        gaussians[name] = Features(
-            whitening=Packed.of(whitening, "<f2"),
-            mean=Packed.of(mean),
-            most_strange=STRANGE_MARGIN * np.quantile(strange[gaps <= reach], 0.999) + 1,
-        )
-    scale = latents.std((0, 1))
-    scale += 0.1 * scale.mean() + 1e-6
-    apart = np.array([_distances(tick / scale) for tick in latents[gaps <= reach]])
+            whitening, mean = fit(poses[~out], values[~out])
+            residuals = values[out] @ whitening - _terms(poses[out]) @ mean
+            strange[out] = np.linalg.norm(residuals, axis=1)
+        whitening, mean = fit(poses, values)
+        most = float(_limit(strange[gaps <= reach]))
+        return Features(whitening=Packed.of(whitening, "<f2"), mean=Packed.of(mean), most=most)
+
+    fits = [_features_at_pose, _pose_in_features] if poses.size else [_features_at_pose]
+    differences = (latents - np.roll(latents, 1, axis=1)).reshape(-1, latents.shape[2])
+    whitening = _whitening(differences, FEATURE_COMPONENTS, 0.02)
+    apart = np.array([_distances(tick @ whitening) for tick in latents[gaps <= reach]])
     return Agreement(
         projection=Packed.of(projection),
         poses=Packed.of(kept),
         pose_reach=reach,
-        features=gaussians,
-        latent_scale=Packed.of(scale),
-        most_apart=Packed.of(APART_MARGIN * np.quantile(apart, 0.999, axis=0) + 1),
+        features={n: tuple(gaussian(fit, its) for fit in fits) for n, its in features.items()},
+        whitening=Packed.of(whitening),
+        most_apart=Packed.of(_limit(apart)),
     )

@@ -133,14 +133,14 @@ def _stillness(
 ) -> Stillness:
     readings, present = episodes.readings[name], episodes.present[name]
 
-    def ticks(rows: np.ndarray, its: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    def ticks(rows: np.ndarray, its: np.ndarray) -> Iterator[stillness.Tick]:
         for row, state in zip(rows, its, strict=True):
             if present[row]:
                 ready = readings[row]
-                shown = ready if exact else pictures.thumbnail(pictures.working(ready))
-                yield shown, state, row / rig.rate
+                shown = (ready, 0.0) if exact else pictures.glance(pictures.working(ready))
+                yield *shown, state, row / rig.rate
 
-    runs = stillness.follow(Motion(rig), 0 if exact else pictures.STILL, map(ticks, pieces, states))
+    runs = stillness.follow(Motion(rig), map(ticks, pieces, states))
     noisy = exact and _has_noise(rig, name, episodes, pieces, states)
     sent = np.nan_to_num(episodes.sent)
     return stillness.calibrate(rig, name, seen, sent, runs, exact=exact, noisy=noisy)
@@ -149,7 +149,7 @@ def _stillness(
 def _has_noise(
     rig: Rig, name: str, episodes: Episodes, pieces: list[np.ndarray], states: list[np.ndarray]
 ) -> bool:
-    """Whether its readings differ even when nothing moves, unlike most simulators' and encoders'."""
+    """Whether its readings differ even when nothing moves, unlike a simulator's."""
     sensor, readings, present = rig.sensors[name], episodes.readings[name], episodes.present[name]
     if rig.world or sensor.kind in ("joints", "pose", "vector"):
         return False

@@ -14,13 +14,13 @@ class Monitor:
     def __init__(self, rig: Rig, thresholds: Thresholds) -> None:
         self.motion = motion.Motion(rig, thresholds.range)
 
-        def frozen(name: str, limits: Stillness, tolerance: float) -> stillness.Check:
+        def frozen(name: str, limits: Stillness) -> stillness.Check:
             own = motion.senses_itself(rig, name) or not self.motion.slices
             cause = "the robot was told to move" if own else "the robot moved"
-            return stillness.Check(limits, stillness.Run(self.motion, tolerance), cause)
+            return stillness.Check(limits, stillness.Run(self.motion), cause)
 
-        self._repeats = {name: frozen(name, its, 0) for name, its in thresholds.repeats.items()}
-        self._stills = {n: frozen(n, its, pictures.STILL) for n, its in thresholds.stills.items()}
+        self._repeats = {name: frozen(name, its) for name, its in thresholds.repeats.items()}
+        self._stills = {n: frozen(n, its) for n, its in thresholds.stills.items()}
         self._pictures = {name: pictures.Check(its) for name, its in thresholds.pictures.items()}
         self._signals = {
             name: signals.Check(rig.sensors[name].kind, its)
@@ -37,13 +37,13 @@ class Monitor:
         """What a sensor's own checks find in its new, preprocessed reading."""
         if name not in self._repeats:
             return None
-        repeated = self._repeats[name](ready, now)
+        repeated = self._repeats[name](ready, 0, now)
         if name in self._pictures:
             picture = pictures.working(ready)
             spoiled = self._pictures[name](picture)
             if spoiled:  # its noise or its cover must not pass for motion
                 return spoiled
-            still = self._stills[name](pictures.thumbnail(picture), now)
+            still = self._stills[name](*pictures.glance(picture), now)
             return repeated or still
         verdict = self._signals[name](ready) or repeated
         if verdict:

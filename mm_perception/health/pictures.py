@@ -23,7 +23,7 @@ TINT = 0.15  # the change in one colour's light that is cancelled
 FOREIGN = 14.0  # of LEVEL: how far a colour is from all that its cell has shown
 FLAT = 0.4  # of the least texture that a cell has shown
 OUTLIERS = 0.01  # the share of healthy pictures that the arm, say, may have covered
-STILL = 10.0  # of LEVEL: a change in a cell that is more than noise
+STILL = 6.0  # deviations of its noise, by which a cell must change for that to be motion
 TOLERATED_SHIFT = 3 / 64  # of the side, and
 TOLERATED_NOISE = 10.0  # of 255: a little within what `fusion.augment` trains for
 SEARCH = 4  # times the tolerated shift
@@ -59,7 +59,19 @@ def thumbnail(picture: np.ndarray) -> np.ndarray:
     """[channels, cells] of a working picture, with a mean of about LEVEL."""
     cells = cv2.resize(picture, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     cells = np.ascontiguousarray(cells.reshape(CELLS**2, -1).T)
-    return cells * np.float32(LEVEL / (cells.sum() / cells.size + 1))
+    return cells * (LEVEL / (cv2.mean(cells)[0] + 1))
+
+
+def glance(picture: np.ndarray) -> tuple[np.ndarray, float]:
+    """The thumbnail, and the most that noise alone changes any of its cells by."""
+    noise = (_grain(picture) + 1) * CELLS / math.sqrt(picture[..., 0].size)
+    return thumbnail(picture), STILL * noise * LEVEL / (
+        cv2.mean(picture.reshape(len(picture), -1))[0] + 1
+    )
+
+
+def _grain(picture: np.ndarray) -> float:
+    return cv2.norm(cv2.filter2D(picture, -1, _GRAIN), cv2.NORM_L1) / picture.size
 
 
 def _edges(picture: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -127,9 +139,13 @@ class Look:
         cells = thumbnail(_moved_back(picture, self._offsets[:, within]))
         unfamiliar = np.abs(self.palette - _relit(cells, self._usual)).max(1).min(0) > FOREIGN
         unfamiliar |= _texture(_moved_back(edges, self._offsets[:, within])) < self.texture
+        centred = cells - cells.sum(1, keepdims=True) / CELLS**2
         return Measures(
-            contrast=float(cells.std(1).mean()) / LEVEL * brightness / (brightness + DARK),
-            grain=cv2.norm(cv2.filter2D(picture, -1, _GRAIN), cv2.NORM_L1) / picture.size,
+            contrast=math.sqrt(np.vdot(centred, centred) / cells.size)
+            / LEVEL
+            * brightness
+            / (brightness + DARK),
+            grain=_grain(picture),
             detail=detail,
             match=float(fits[within]),
             moved=float(moved),
@@ -154,7 +170,7 @@ def _moved_back(picture: np.ndarray, offset: np.ndarray) -> np.ndarray:
 def _relit(cells: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The cells in the usual light. The median ignores what has come into view."""
     gains = np.sort((usual + 5) / (cells + 5))[:, CELLS**2 // 2, None]
-    overall = gains.sum() / len(gains)
+    overall = float(gains.sum()) / len(gains)
     return cells * np.minimum(np.maximum(gains, overall * (1 - TINT)), overall * (1 + TINT))
 
 
@@ -201,14 +217,22 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
         return [pictures[row] for row in rows[:: math.ceil(len(rows) / count)]]
 
     looks = {fold: Look.of(spread(folds != fold, 300), tolerated) for fold in np.unique(folds)}
-    rows = [looks[fold].measure(picture) for picture, fold in zip(pictures, folds, strict=True)]
-    its = dict(zip(Measures._fields, np.array(rows).T, strict=True))
-    low = {key: float(np.quantile(values, OUTLIERS)) for key, values in its.items()}
-    high = {key: float(np.quantile(values, 1 - OUTLIERS)) for key, values in its.items()}
+
+    def measured() -> dict[str, np.ndarray]:
+        rows = [looks[fold].measure(picture) for picture, fold in zip(pictures, folds, strict=True)]
+        return dict(zip(Measures._fields, np.array(rows).T, strict=True))
+
     # A camera that swayed in the recordings may sway as far again. One that rides on a base has
     # nothing fixed in view, so its reach is the whole search and it is never found to have moved.
-    sway = int(np.quantile(its["shift"], 0.98))
-    look = Look.of(spread(folds >= 0, 600), tolerated + sway)
+    its = measured()
+    reach = max(tolerated, int(np.quantile(its["shift"], 1 - 2 * OUTLIERS)) + tolerated - 1)
+    if reach > tolerated:
+        for look in looks.values():
+            look.reach = reach
+        its = measured()
+    low = {key: float(np.quantile(values, OUTLIERS)) for key, values in its.items()}
+    high = {key: float(np.quantile(values, 1 - OUTLIERS)) for key, values in its.items()}
+    look = Look.of(spread(folds >= 0, 600), reach)
     return Picture(
         template=Packed.of(look.template * look.template.size, "<f2"),
         palette=Packed.of(look.palette.round().clip(0, 255), "u1"),

@@ -18,7 +18,7 @@ from mm_perception.rig import Rig
 NOISY_SECONDS = 0.6  # of identical readings from a sensor with noise
 LAG = 0.25  # seconds by which one real device may trail another
 WITNESSED = 4  # sights of motion
-MARGIN = 2.0  # over the most that healthy readings did
+MARGIN, STILL_MARGIN = 2.0, 3.0  # over the most that healthy readings did
 GLITCHES = 0.002  # the share of a recording that may itself have been frozen
 REPEAT_SPAN, STILL_SPAN = 0.01, 0.15  # the least travel that must show, of all that was seen
 SPEED_SECONDS = 0.1  # the same for integrals, in seconds at the largest speed
@@ -27,17 +27,17 @@ SPEED_SECONDS = 0.1  # the same for integrals, in seconds at the largest speed
 class Run:
     """Follows one sensor's run of readings that do not change."""
 
-    def __init__(self, motion: Motion, tolerance: float = 0.0) -> None:
-        self._motion, self._tolerance = motion, tolerance
+    def __init__(self, motion: Motion) -> None:
+        self._motion = motion
         self._first: np.ndarray | None = None
         self._start: np.ndarray | None = None
         self._began, self._sights = 0.0, 0
         self.repeats, self.seconds = 0, 0.0
 
-    def add(self, reading: np.ndarray, now: float) -> None:
-        """Go on with the run, or begin a new one."""
-        if self._first is None or self._differs(self._first, reading):
-            self._motion.sights += self._first is not None and self._tolerance > 0
+    def add(self, reading: np.ndarray, tolerance: float, now: float) -> None:
+        """Go on with the run, or begin a new one if any value is off by over `tolerance`."""
+        if self._first is None or _differs(self._first, reading, tolerance):
+            self._motion.sights += self._first is not None and tolerance > 0
             self._first, self._began, self.repeats, self._start = reading.copy(), now, 0, None
         else:
             self.repeats += 1
@@ -63,10 +63,11 @@ class Run:
         """Whether the cameras have kept seeing motion during the run."""
         return self._motion.sights - self._sights >= WITNESSED
 
-    def _differs(self, first: np.ndarray, reading: np.ndarray) -> bool:
-        if self._tolerance:
-            return bool(np.abs(first - reading).max() > self._tolerance)
-        return not np.array_equal(first, reading)
+
+def _differs(first: np.ndarray, reading: np.ndarray, tolerance: float) -> bool:
+    if tolerance:
+        return bool(np.abs(first - reading).max() > tolerance)
+    return first.tobytes() != reading.tobytes()
 
 
 class Check:
@@ -78,10 +79,10 @@ class Check:
         self._verdict: Verdict = None
         self._due = math.inf
 
-    def __call__(self, reading: np.ndarray, now: float) -> Verdict:
+    def __call__(self, reading: np.ndarray, tolerance: float, now: float) -> Verdict:
         """Judge a new reading."""
         run, limits = self.run, self._limits
-        run.add(reading, now)
+        run.add(reading, tolerance, now)
         if not run.repeats:
             self._verdict, self._due = None, math.inf
         elif not self._verdict:
@@ -95,17 +96,17 @@ class Check:
         return self._verdict
 
 
-def follow(
-    motion: Motion,
-    tolerance: float,
-    pieces: Iterable[Iterable[tuple[np.ndarray, np.ndarray, float]]],
-) -> tuple[np.ndarray, np.ndarray]:
-    """The age [ticks] and the travel [ticks, channels] of the runs in (reading, state, time)."""
+Tick = tuple[np.ndarray, float, np.ndarray, float]  # reading, tolerance, the motion's state, time
+
+
+def follow(motion: Motion, pieces: Iterable[Iterable[Tick]]) -> tuple[np.ndarray, np.ndarray]:
+    """The age [ticks] and the travel [ticks, channels] of the runs in recorded stretches."""
     ages, travels = [0.0], [np.zeros(len(motion.state))]
     for piece in pieces:
-        run = Run(motion, tolerance)
-        for reading, motion.state, now in piece:
-            run.add(reading, now)
+        run = Run(motion)
+        for reading, tolerance, state, now in piece:
+            motion.state = state
+            run.add(reading, tolerance, now)
             ages.append(run.seconds)
             travels.append(run.travel())
     return np.array(ages), np.array(travels)
@@ -135,8 +136,8 @@ def calibrate(
     driven = any(found and found[0] == name for found in rig.measured_by())
     return Stillness(
         seconds=max(NOISY_SECONDS, MARGIN * longest) if noisy and not rests else None,
-        travel=Packed.of(np.maximum(MARGIN * healthy, least)),
-        lag=0.0 if rig.world and not own else LAG,
+        travel=Packed.of(np.maximum((MARGIN if exact else STILL_MARGIN) * healthy, least)),
+        lag=0.0 if rig.world else LAG,
         needs_witness=own and not driven and not motions.gives_speeds(rig, name),
     )
 

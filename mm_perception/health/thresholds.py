@@ -81,7 +81,7 @@ class Features(Section):
 
     whitening: Packed  # [features, components]
     mean: Packed  # [terms of the pose, components]
-    most_strange: PositiveFloat
+    most: PositiveFloat
 
 
 class Agreement(Section):
@@ -90,8 +90,8 @@ class Agreement(Section):
     projection: Packed  # [1 + positions, components]: the pose in a few standardised numbers
     poses: Packed  # a spread-out sample of those
     pose_reach: float
-    features: dict[str, Features]
-    latent_scale: Packed
+    features: dict[str, tuple[Features, ...]]
+    whitening: Packed  # [latent, components], of the differences between latents
     most_apart: Packed  # [sensors, sensors], in the order of `features`
 
 
