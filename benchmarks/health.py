@@ -56,7 +56,7 @@ def _torn(picture: np.ndarray) -> np.ndarray:
 UNTUNED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mirrored": lambda picture: picture[:, ::-1].copy(),
     "red and blue swapped": lambda picture: picture[..., ::-1].copy(),
-    "overexposed": lambda picture: cv2.convertScaleAbs(picture, alpha=3),
+    "grey": lambda picture: picture[..., [1, 1, 1]],
     "fogged": lambda picture: cv2.convertScaleAbs(picture, alpha=0.3, beta=150),
     "striped": lambda picture: picture * (np.arange(len(picture)) % 8 > 1)[:, None, None],
     "JPEG at quality 3": _jpeg,
@@ -186,7 +186,7 @@ def watch(bundle: Bundle, condition: str, first_seed: int, ticks: int) -> list[i
 def alarm_table(bundle: Bundle, first_seed: int, minutes: float) -> str:
     """False alarms. At rest the robot is stopped somewhere along its way.
 
-    In changed light, half of the episodes are `mm eval`'s `perturbed`; in the rest the light swings.
+    In changed light, half of the episodes are `perturbed`; in the rest the light swings.
     """
     conditions = "running", "at rest", "changed light"
     ticks = round(minutes * 60 * bundle.rig.rate)

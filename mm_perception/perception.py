@@ -153,7 +153,7 @@ class Perception:
         cameras = {name: features[name] for name in agreement.names if name in features}
         if cameras and all(name in features for name in self._required):
             agreement(
-                monitor.motion.state[monitor.motion.posed],
+                monitor.motion.place()[monitor.motion.posed],
                 cameras,
                 lambda names: latents_alone(self._networks, names, self._required, features)[0],
                 self._now,

@@ -65,7 +65,10 @@ class Check:
         latents: Callable[[list[str]], np.ndarray],
         now: float,
     ) -> None:
-        """One tick, on the cameras that passed their own checks. See `latents_alone`."""
+        """One tick, on the cameras that passed their own checks. See `latents_alone`.
+
+        With a NaN among the positions, none is judged.
+        """
         self._ticks += 1
         pose = self._projection[0] + positions @ self._projection[1:]
         causes: dict[str, str] = {}

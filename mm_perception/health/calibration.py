@@ -141,22 +141,27 @@ def _stillness(
                 yield *shown, state, row / rig.rate
 
     runs = stillness.follow(Motion(rig), map(ticks, pieces, states))
-    noisy = exact and _has_noise(rig, name, episodes, pieces, states)
+    noisy = exact and _has_noise(rig, name, episodes, pieces, states, ages=runs[0])
     sent = np.nan_to_num(episodes.sent)
     return stillness.calibrate(rig, name, seen, sent, runs, exact=exact, noisy=noisy)
 
 
 def _has_noise(
-    rig: Rig, name: str, episodes: Episodes, pieces: list[np.ndarray], states: list[np.ndarray]
+    rig: Rig,
+    name: str,
+    episodes: Episodes,
+    pieces: list[np.ndarray],
+    states: list[np.ndarray],
+    ages: np.ndarray,
 ) -> bool:
     """Whether its readings differ even when nothing moves, unlike a simulator's."""
     sensor, readings, present = rig.sensors[name], episodes.readings[name], episodes.present[name]
     if rig.world or sensor.kind in ("joints", "pose", "vector"):
         return False
+    if _rests(rig, states) and np.quantile(ages, 0.99) < rig.max_age(name):
+        return True
     if sensor.kind in ("scan", "imu"):
-        # In motion a simulated one changes too, so it must have been seen at rest. If it repeated
-        # itself there, `stillness.calibrate` knows.
-        return _rests(rig, states)
+        return False  # in motion, every value of a simulated one changes too
     shares = []
     for piece in pieces[:: math.ceil(len(pieces) / 20)]:
         window = readings[piece[present[piece]][:NOISE_WINDOW]]
@@ -172,8 +177,10 @@ def _rests(rig: Rig, states: list[np.ndarray]) -> bool:
     """Whether the robot stood still for a fair part of the time."""
     length, joined = max(round(REST * rig.rate), 2), np.concatenate(states)
     moves = np.concatenate([np.abs(its[length:] - its[:-length]) for its in states])
-    still = moves <= 1e-3 * (np.fmax.reduce(joined) - np.fmin.reduce(joined))
-    return bool(still[:, : Motion(rig).measured.stop or None].all(1).sum() > 0.02 * len(joined))
+    channels = slice(Motion(rig).measured.stop or None)  # or else the commands
+    spans = (np.fmax.reduce(joined) - np.fmin.reduce(joined))[channels]
+    still = (moves[:, channels] <= 1e-3 * spans).all(1)
+    return bool(spans.any() and still.sum() > 0.02 * len(joined))
 
 
 def _agreement(

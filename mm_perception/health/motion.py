@@ -11,6 +11,8 @@ from mm_perception.rig import Rig
 
 ODOMETRY = (6,)  # the shape of a `pose` that reads speeds
 COMMANDED_SPAN, COMMANDED_RANGE = 0.05, 0.01  # the least change of a command that must show
+RARE = 0.005  # the share of ticks at each end of a channel that does not count as its range
+BEYOND = 0.1  # of its span: how far past its range a position is still familiar
 STRIDES = 3  # ticks over which a position command must change
 
 
@@ -27,7 +29,7 @@ def gives_speeds(rig: Rig, name: str) -> bool:
 
 
 class Motion:
-    """Follows the robot. With no `seen` range, as when calibrating, nothing is clipped."""
+    """Follows the robot. With no `seen` range, as when calibrating, every pose is familiar."""
 
     def __init__(self, rig: Rig, seen: Range | None = None) -> None:
         own = [n for n, s in rig.sensors.items() if senses_itself(rig, n) and s.kind != "imu"]
@@ -52,13 +54,24 @@ class Motion:
         self._low, self._high = np.full((2, len(self.state)), [[-np.inf], [np.inf]])
         self._stride = np.full(rig.action_size, np.inf)
         if seen:
-            self._low[self.posed] = seen.low.unpack()[self.posed]
-            self._high[self.posed] = seen.high.unpack()[self.posed]
+            margin = BEYOND * self.spans(seen)
+            self._low[self.posed] = (seen.low.unpack() - margin)[self.posed]
+            self._high[self.posed] = (seen.high.unpack() + margin)[self.posed]
             self._stride = seen.stride.unpack()
 
+    def spans(self, seen: Range) -> np.ndarray:
+        """Each channel's scale. A joint that hardly moved spans only its noise, so it borrows."""
+        spans = (seen.high.unpack() - seen.low.unpack()).astype(float)
+        for channels in self.slices.values():
+            spans[channels] = np.maximum(spans[channels], 0.25 * spans[channels].max())
+        return spans
+
     def place(self) -> np.ndarray:
-        """The state, held to where the robot has been: elsewhere it may be out of view."""
-        return self.state.clip(self._low, self._high)
+        """The state, with NaN positions at a new pose, where the robot may be out of view."""
+        place = self.state.copy()
+        if (place < self._low).any() or (place > self._high).any():
+            place[self.posed] = np.nan
+        return place
 
     def read(self, name: str, reading: np.ndarray | None) -> None:
         """Note a sensor's healthy reading, or that it has none."""
@@ -91,5 +104,6 @@ def least_commands(rig: Rig, sent: np.ndarray) -> np.ndarray:
 def calibrate(rig: Rig, states: np.ndarray, sent: np.ndarray) -> Range:
     """The range of healthy states, [ticks, channels]."""
     stride = np.where(Motion(rig).is_velocity, np.inf, least_commands(rig, sent) / STRIDES)
-    low, high = (np.nan_to_num(extreme.reduce(states)) for extreme in (np.fmin, np.fmax))
+    known = np.where(np.isnan(states).all(0), 0, states)
+    low, high = np.nanquantile(known, [RARE, 1 - RARE], axis=0)
     return Range(low=Packed.of(low), high=Packed.of(high), stride=Packed.of(stride))

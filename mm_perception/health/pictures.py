@@ -28,6 +28,7 @@ TOLERATED_SHIFT = 3 / 64  # of the side, and
 TOLERATED_NOISE = 10.0  # of 255: a little within what `fusion.augment` trains for
 SEARCH = 4  # times the tolerated shift
 LEAST_COVER = 0.2  # a smaller share of the picture is an object, not a cover
+BRIGHTER = 1.4  # the light in which what is bright may turn white
 RETURN = 0.85  # of a limit, which a flagged camera must get under
 
 _GRAIN = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) * math.sqrt(math.pi / 2) / 6
@@ -38,6 +39,7 @@ class Measures(NamedTuple):
 
     contrast: float  # between cells, as a share of the brightness
     grain: float  # the standard deviation of its noise, of 255 (Immerkaer's estimate)
+    white: float  # the share of its values that are saturated
     detail: float  # the strength of its fine edges, over that of its coarse ones
     match: float  # how well the fixed edges fit, within reach; 1 is usual
     moved: float  # how much better they fit out of reach
@@ -146,6 +148,7 @@ class Look:
             * brightness
             / (brightness + DARK),
             grain=_grain(picture),
+            white=np.count_nonzero(picture > 253) / picture.size,
             detail=detail,
             match=float(fits[within]),
             moved=float(moved),
@@ -191,11 +194,14 @@ class Check:
 
     def _judge(self, its: Measures, share: float) -> Verdict:
         limits = self._limits
+        hidden = its.foreign > max(0.6, limits.most_foreign)  # what then fits best means nothing
         if its.contrast < limits.least_contrast:
             return BLANK, "its picture is uniform; check the lens cap, the light and the exposure"
         if its.grain > share * limits.most_grain:
             reason = f"its picture is noisy ({its.grain:.0f} of 255); check the cable and the light"
-        elif its.moved > share * limits.most_moved:
+        elif its.white > share * limits.most_white:
+            reason = f"{its.white:.0%} of its picture is white; check the exposure and the light"
+        elif its.moved > share * limits.most_moved and not hidden:
             reason = f"its view has moved by {its.shift} pixels; put the camera back"
         elif share * its.detail < limits.least_detail:
             reason = "its picture is blurred; check the lens and the focus"
@@ -233,6 +239,7 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
     low = {key: float(np.quantile(values, OUTLIERS)) for key, values in its.items()}
     high = {key: float(np.quantile(values, 1 - OUTLIERS)) for key, values in its.items()}
     look = Look.of(spread(folds >= 0, 600), reach)
+    bright = np.quantile([(one > 255 / BRIGHTER).mean() for one in pictures], 1 - OUTLIERS)
     return Picture(
         template=Packed.of(look.template * look.template.size, "<f2"),
         palette=Packed.of(look.palette.round().clip(0, 255), "u1"),
@@ -242,6 +249,7 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
         least_detail=0.6 * low["detail"],
         least_match=low["match"] - max(0.25, 1 - low["match"]),
         most_grain=math.hypot(1.5 * high["grain"], TOLERATED_NOISE),
+        most_white=float(bright) + LEAST_COVER,
         most_moved=max(0.03, 1.5 * high["moved"]),
         most_foreign=max(LEAST_COVER, LEAST_COVER / 2 + 2 * high["foreign"]),
     )

@@ -31,7 +31,7 @@ _EMPTY = {
 def _is_empty(kind: str, readings: np.ndarray) -> np.ndarray:
     if kind == "microphone":
         return readings.max(-1) < np.log(SILENCE) + 1e-3
-    return np.ptp(readings, axis=-1) == 0 if kind == "scan" else ~readings.any(-1)
+    return (np.ptp(readings, axis=-1) if kind == "scan" else np.abs(readings).max(-1)) == 0
 
 
 def _level(kind: str, readings: np.ndarray) -> np.ndarray:
@@ -67,8 +67,8 @@ class Check:
         elif self._jitter is not None:
             if len(self._last) == 2:
                 bend = np.abs(reading - 2 * self._last[1] + self._last[0])
-                judged = np.count_nonzero(np.isfinite(self._jitter))
-                self._wild.append(2 * np.count_nonzero(bend > self._jitter) >= max(judged, 1))
+                judged = int(np.isfinite(self._jitter).sum())
+                self._wild.append(2 * int((bend > self._jitter).sum()) >= max(judged, 1))
             self._last.append(reading)
         if sum(self._wild) > WINDOW // 2:
             return INCONSISTENT, "its values leap about; check its cable and its driver"

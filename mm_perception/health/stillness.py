@@ -86,7 +86,7 @@ class Check:
         if not run.repeats:
             self._verdict, self._due = None, math.inf
         elif not self._verdict:
-            moved = (run.travel() > self._travel).any()
+            moved = bool((run.travel() > self._travel).any())
             moved = moved and (run.witnessed or not limits.needs_witness)
             self._due = min(self._due, now + limits.lag) if moved else math.inf
             if now >= self._due:
@@ -145,14 +145,10 @@ def calibrate(
 def _least_seen(rig: Rig, seen: Range, sent: np.ndarray, exact: bool) -> np.ndarray:
     """The travel that a sensor of the world must show: measured, or else commanded."""
     motion, share = Motion(rig), REPEAT_SPAN if exact else STILL_SPAN
-    spans = (seen.high.unpack() - seen.low.unpack()).astype(float)
-    least = np.full(len(spans), np.inf)
-    for channels in motion.slices.values():
-        # A joint that hardly moved in the recordings has a span of little more than its noise.
-        own = spans[channels]
-        least[channels] = np.where(own > 0, share * np.maximum(own, 0.25 * own.max()), np.inf)
     if not motion.slices:
-        least = _least_commanded(rig, "", sent) * (1 if exact else STILL_SPAN / REPEAT_SPAN)
+        return _least_commanded(rig, "", sent) * share / REPEAT_SPAN
+    least = np.where(seen.high.unpack() > seen.low.unpack(), share * motion.spans(seen), np.inf)
+    least[motion.measured.stop :] = np.inf
     return least
 
 

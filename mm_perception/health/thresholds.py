@@ -66,6 +66,7 @@ class Picture(Section):
     most_grain: float
     most_moved: float
     most_foreign: float
+    most_white: float = 1.0
 
 
 class Signal(Section):

@@ -86,6 +86,12 @@ def test_a_camera_moved_by_four_pixels_is_flagged(agent, episodes, camera, step,
     assert states(steps[2:], camera) == {INCONSISTENT}
 
 
+@pytest.mark.parametrize("camera", CAMERAS)
+def test_an_overexposed_camera_is_flagged(agent, episodes, camera):
+    steps = watch(agent, episodes[0][:12], lambda r, _: {camera: 3 * r[camera].clip(0, 85)})
+    assert all("exposure" in step.reasons[camera] for step in steps)
+
+
 def test_a_late_camera_is_blamed_and_not_the_others(agent, episodes):
     steps = watch(agent, episodes[0], lambda _, t: {"left": episodes[0][t - 15][0]["left"]}, 15)
     assert INCONSISTENT in states(steps, "left")
