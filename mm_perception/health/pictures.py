@@ -251,5 +251,7 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
         most_grain=math.hypot(1.5 * high["grain"], TOLERATED_NOISE),
         most_white=float(bright) + LEAST_COVER,
         most_moved=max(0.03, 1.5 * high["moved"]),
-        most_foreign=max(LEAST_COVER, LEAST_COVER / 2 + 2 * high["foreign"]),
+        most_foreign=max(
+            LEAST_COVER + float(np.quantile(its["foreign"], 0.95)), 2 * high["foreign"]
+        ),
     )
