@@ -118,7 +118,7 @@ def _sensors(recording: Recording, doubts: list[str]) -> Iterator[tuple[str, dic
         )
         first = [content for content in islice(messages, 20 if kind == "joints" else 2) if content]
         sensor: dict[str, Any] = {"kind": kind, "topic": topic}
-        if kind == "joints":
+        if kind == "joints" and first:
             sensor["names"] = sorted(
                 {name for content in first for name in content.name}, key=_natural
             )

@@ -23,7 +23,15 @@ class Guard:
     Times are seconds on one steady clock.
     """
 
-    def __init__(self, rig: Rig, poses: Poses | None = None, *, attended: bool = False) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        poses: Poses | None = None,
+        *,
+        attended: bool = False,
+        lockstep: bool = False,
+    ) -> None:
+        self._lockstep = lockstep  # the world waits: no action ages, and each lasts one period
         self._rig, self._poses, self._attended = rig, poses, attended
         self.limits = Limits(rig)
         self._sources = rig.measured_by()
@@ -81,7 +89,7 @@ class Guard:
 
     def submit(self, action: np.ndarray, *, trusted: bool, made: float, now: float) -> None:
         """Judge an action that was begun no earlier than `made`."""
-        limits = self.limits
+        limits, period = self.limits, 1 / self._rig.rate
         if trusted and limits.fits(action):
             self._trusted_at = now
         self.watch(now)
@@ -91,12 +99,13 @@ class Guard:
             self._hold("the healthy sensors are not a trusted set", now)
         elif not limits.fits(action):
             self._hold(f"the action is not {self.sent.size} finite numbers", now)
-        elif not max(now - limits.timeout, self.armed_at) <= made <= now:
+        elif not (self._lockstep or max(now - limits.timeout, self.armed_at) <= made <= now):
             self._hold("the action is stale", now)
         elif not np.isfinite(self._joints(now)[limits.is_position]).all():
             self._hold("the joints' positions are not heard", now)
         else:
-            step = limits.max_rate * np.clip(now - self._passed_at, 1e-9, 1 / self._rig.rate)
+            elapsed = period if self._lockstep else min(max(now - self._passed_at, 1e-9), period)
+            step = limits.max_rate * elapsed
             last = np.where(np.isnan(self.sent), action, self.sent)
             self.sent = self._within(action.clip(last - step, last + step))
             self.state, self.reason, self._passed_at = ARMED, "", now

@@ -25,6 +25,7 @@ from mm_perception.rig import Rig
 
 STRETCH = 2.0  # seconds
 FEWEST_STRETCHES = 5  # shorter ones are used if need be
+LEAST_MOTION = 0.2  # of a value's deviation, for one that differs only between episodes
 MOST_TICKS = 20_000
 BATCH = 64
 
@@ -65,6 +66,7 @@ def motion_scale(rig: Rig, episodes: Episodes) -> np.ndarray:
     """
     limits, rows = Limits(rig), _rows(episodes, spread=True)
     motion = np.abs(episodes.chunks(rows, horizon(rig)) - _stops(rig, episodes, rows)).mean((0, 1))
+    motion = np.maximum(motion, LEAST_MOTION * episodes.actions.std(0))
     for group in limits.slices.values():
         motion[group] = np.maximum(motion[group], motion[group].mean())
     return np.maximum(motion, np.maximum(1e-3 * (limits.high - limits.low), 1e-6))

@@ -7,7 +7,7 @@ from mm_perception.rig import Rig
 
 # In periods of the rig:
 EARLIEST, LATEST = 0.4, 1.5  # from a tick on a complete set to the next tick
-SAME_TICK = 0.25  # a reading this soon after a tick was late for it, not early for the next
+SAME_TICK = 0.25  # a reading this soon after a complete set was late for it, not early for the next
 DRIFT = 0.01  # how far the sensors' clocks may pull the tick rate
 STALL = 2.0  # this long past a deadline, it was this process that stood still
 
@@ -54,7 +54,7 @@ class Realtime(Schedule):
         }
         self._arrived = dict.fromkeys(rig.sensors, -math.inf)
         self._awaited: set[str] = set()
-        self._ticked = self._opens = self._deaf_until = now
+        self._new_from = self._opens = self._deaf_until = now
         self._deadline = now + self._period
 
     def arrive(self, name: str, stamp: int, now: float) -> bool:
@@ -78,16 +78,17 @@ class Realtime(Schedule):
         if self._complete():
             self._opens = max(self._opens + (1 - DRIFT) * period, now + EARLIEST * period)
             self._deadline = min(self._deadline + (1 + DRIFT) * period, now + LATEST * period)
+            self._new_from = now + SAME_TICK * period
         else:
             self._awaited = {name for name in self._awaited if self._is_new(name)}
             self._opens = max(self._opens + (1 - DRIFT) * period, now)
             self._deadline += period
+            self._new_from = now  # or readings that come just after each deadline would never lead
         self._deadline = max(self._deadline, self._opens)
-        self._ticked = now
         return [name for name, at in self._arrived.items() if now - at > self._max_age[name]]
 
     def _is_new(self, name: str) -> bool:
-        return self._arrived[name] > self._ticked + SAME_TICK * self._period
+        return self._arrived[name] >= self._new_from
 
     def _complete(self) -> bool:
         return bool(self._awaited) and all(map(self._is_new, self._awaited))

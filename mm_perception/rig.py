@@ -162,7 +162,9 @@ class Rig(Section):
         sensors = {
             name: sensor.model_copy(update={"device": shown(device)})
             for name, sensor in self.sensors.items()
-            if re.search("://.*([@?]|pass|pwd)", device := str(getattr(sensor, "device", "")), re.I)
+            if re.search(
+                "://.*([@?]|pass|pwd)", device := str(getattr(sensor, "device", "")), re.IGNORECASE
+            )
         }
         return self.model_copy(update={"sensors": self.sensors | sensors})
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from mm_control.nodes.client import Client
 
-PATIENCE = 60
+PATIENCE = 30
 NAMESPACES = (f"test_{os.getpid()}_{count}" for count in itertools.count())
 
 

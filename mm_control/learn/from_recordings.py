@@ -70,7 +70,7 @@ def _measure(
             c.name: recorded_evaluation.errors(fitted, c, held_out, scale) for c in conditions
         }
     by_subset = {c.sensors: ours[c.name] for c in tried if c.is_subset}
-    floor = min((others[n]["none"] for n in ("blind", "still") if n in others), key=np.mean)
+    floor = others.get("blind", others["still"])["none"]
     trusted = recorded_evaluation.deserving_trust(rig, by_subset, floor)
     return Evidence(
         metric="error",

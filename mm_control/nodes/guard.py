@@ -32,7 +32,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         LifecycleNodeMixin.__init__(self)
         bundle, now = self.session.bundle(), time.monotonic()
         rig = self._rig = bundle.rig
-        self._guard = Guard(rig, bundle.poses, attended=not rig.world)
+        self._guard = Guard(rig, bundle.poses, attended=not rig.world, lockstep=self.lockstep)
         self._guard.disarm("stopped by request", now)
         self._outputs = Outputs(self, rig)
         self._ready = not rig.world  # until it knows a world's grip, a command might drop the load
@@ -118,8 +118,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
     def _hear_action(self, action: Action) -> None:
         now, values = time.monotonic(), np.asarray(action.values)
         if self._ready:
-            made = now if self.lockstep else action.guard_clock  # a world that waits cannot age
-            self._guard.submit(values, trusted=action.trusted, made=made, now=now)
+            self._guard.submit(values, trusted=action.trusted, made=action.guard_clock, now=now)
             if self._guard.state != DISARMED:
                 self._publish(action.header)
 

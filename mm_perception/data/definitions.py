@@ -4,15 +4,18 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
 from mm_perception.data.storage import ZSTD_MAGIC, decompress
 
+MOST_SPARE_BYTES = 256
 SEPARATOR = "=" * 80 + "\n"
 
 Deserialise = Callable[[bytes | memoryview], Any]
@@ -47,9 +50,13 @@ def deserialiser(name: str, definition: str) -> Deserialise | None:
         try:
             if payload[:4] == ZSTD_MAGIC:  # so it needs no metadata.yaml to say so
                 payload = decompress(payload)
-            return store.deserialize_cdr(memoryview(payload), name)
+            # Fast DDS leaves up to four bytes over for each empty array, which rosbags refuses.
+            for spare in range(0, min(MOST_SPARE_BYTES, len(payload)), 4):
+                with suppress(SerdeError):
+                    return store.deserialize_cdr(memoryview(payload)[: len(payload) - spare], name)
         except Exception:  # generated code, on bytes that may be anything
-            return None
+            pass
+        return None
 
     return deserialise
 

@@ -32,12 +32,18 @@ class _Row(NamedTuple):
     tick: int
 
 
-def recorded_topic(recording: Recording, rig: Rig, name: str) -> str:
-    """The stream that holds a sensor. The stack's own are found in whichever namespace."""
-    topic, streams = rig.topic(name), recording.streams()
-    if not rig.sensors[name].topic:
+def _stream(recording: Recording, topic: str, name: str) -> str:
+    """The stream of a topic. A relative one is found in whichever namespace it was recorded."""
+    streams = recording.streams()
+    if topic not in streams and not topic.startswith("/"):
         topic = next((stream for stream in streams if stream.endswith(f"/{topic}")), topic)
     check_known(f"topic for {name},", topic, streams, "the recording")
+    return topic
+
+
+def recorded_topic(recording: Recording, rig: Rig, name: str) -> str:
+    """The stream that holds a sensor."""
+    topic, streams = _stream(recording, rig.topic(name), name), recording.streams()
     if not rig.sensors[name].reads(streams[topic].type):
         raise InputError(
             f"{topic} is {streams[topic].type}, which a {rig.sensors[name].kind} cannot read. "
@@ -173,10 +179,12 @@ def _ticks(
 ) -> Iterator[_Row]:
     period, limits, sources, required = 1 / rig.rate, Limits(rig), rig.measured_by(), rig.required
     sensors = [(recorded_topic(recording, rig, name), name) for name in rig.sensors]
-    commanded = {n: g for n, g in rig.actions.items() if actions and not g.learn_from}
-    commands = {name: _Commands(group, period) for name, group in commanded.items()}
-    for name, group in commanded.items():
-        check_known(f"topic for {name},", group.topic, recording.streams(), "the recording")
+    commanded = {
+        name: _stream(recording, str(group.topic), name)
+        for name, group in rig.actions.items()
+        if actions and not group.learn_from
+    }
+    commands = {name: _Commands(rig.actions[name], period) for name in commanded}
 
     def joints(readings: dict[str, np.ndarray]) -> np.ndarray:
         return np.array(
@@ -185,7 +193,7 @@ def _ticks(
 
     def snapshots() -> Iterator[tuple[float, dict[str, np.ndarray]]]:
         intake, now = Intake(rig, Realtime(rig, 0.0), latest), 0.0
-        topics = {topic for topic, _ in sensors} | {str(g.topic) for g in commanded.values()}
+        topics = {topic for topic, _ in sensors} | {*commanded.values()}
         for message in recording.messages(episode, topics):
             while (due := max(intake.schedule.due(), now)) < message.time:
                 intake.tick(now := due)
@@ -195,7 +203,7 @@ def _ticks(
             now = max(now, message.time)
             for name in (name for topic, name in sensors if topic == message.topic):
                 intake.arrive(name, message.content, now)
-            for name in (name for name, g in commanded.items() if g.topic == message.topic):
+            for name in (name for name, topic in commanded.items() if topic == message.topic):
                 try:
                     commands[name].add(now, message.content)
                     latest.good[f"action {name}"] += 1

@@ -53,6 +53,7 @@ class PerceptionNode(StackNode):
         self._sent = np.zeros(rig.action_size)
         self._ticks, self._trusted, self._step, self._refresh_due = 0, False, 0, 0.0
         self._stamps: dict[str, int] = {}
+        self._messages = dict.fromkeys(rig.sensors, 0)
         self._time = math.inf
         self._now()
         self._latents = self.create_publisher(Latent, "latent", NEWEST)
@@ -96,6 +97,7 @@ class PerceptionNode(StackNode):
 
     def _hear_sensor(self, name: str, message: Any) -> None:
         now = self._now()
+        self._messages[name] += 1
         if hasattr(message, "header"):
             self._stamps[name] = nanoseconds(message.header.stamp)
         self._intake.arrive(name, message, now, self._stamps.get(name, 0))
@@ -147,6 +149,7 @@ class PerceptionNode(StackNode):
             reason = self._stamp_warning(name) if healthy else its.reason
             level = OK if healthy and not reason else WARN if healthy or self._trusted else ERROR
             values = {"sensor": name, "state": its.state, "reason": reason}
+            values |= {"messages": self._messages[name], "stamp": self._stamps.get(name, 0)}
             message = f"{its.state}: {reason}" if reason else its.state
             reports.append(Report(f"sensors/{name}", level, message, values))
         return reports

@@ -6,11 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import KeyValue
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
@@ -18,6 +21,7 @@ from rclpy.serialization import serialize_message
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState, LaserScan
 from stacks import running
 from std_msgs.msg import Float64MultiArray, String
@@ -29,6 +33,7 @@ from mm_perception.data import replay
 from mm_perception.data.episodes import Episodes
 from mm_perception.data.opening import open_recording
 from mm_perception.errors import InputError
+from mm_perception.networks import Networks
 from mm_perception.rig import Rig
 
 NOISE = np.random.default_rng(0)
@@ -60,7 +65,7 @@ def demonstration(target):
         twist.linear.x = 0.3 + 0.2 * target
         yield now + 0.01, ARM, JointTrajectory(joint_names=["elbow"], points=[point])
         yield now + 0.01, BASE, twist
-        yield now + 0.01, HAND, Float64MultiArray(data=[0.02 + 0.01 * target])
+        yield now + 0.01, HAND, Float64MultiArray(data=[0.02 + 0.001 * tick])
 
 
 def write_bag(path, messages):
@@ -266,15 +271,58 @@ def test_f22_after_a_kill_the_robot_is_stopped_and_stays_so(robot, node):
     robot.falls_silent_after_the_stop()
 
 
-def test_f12_no_publisher_and_a_wrong_type_are_told_apart(bundle, tmp_path):
+@pytest.fixture
+def rebound(bundle, tmp_path):
+    """Arguments that bind the bundle to topics of this test's own."""
     rig = Bundle.load(bundle).rig.model_dump(mode="json", exclude_defaults=True)
     for name, entry in [*rig["sensors"].items(), *rig["actions"].items()]:
         entry["topic"] = f"/other/{name}"
     (tmp_path / "rig.yaml").write_text(yaml.safe_dump(rig))
-    with running(f"bundle:={bundle}", f"rig:={tmp_path / 'rig.yaml'}") as stack:
+    return f"bundle:={bundle}", f"rig:={tmp_path / 'rig.yaml'}"
+
+
+def test_f12_f13_wrong_topics_are_told_apart_and_no_large_picture_is_lost(rebound):
+    with running(*rebound) as stack:
         stack.client.node.create_publisher(String, "/other/side", 1)
         status = stack.status(lambda status: "wrong type" in status["reasons"].get("side", ""))
-    assert status["reasons"]["front"] == "no publisher on /other/front"
+        assert status["reasons"]["front"] == "no publisher on /other/front"
+        front = stack.client.node.create_publisher(Image, "/other/front", 10)
+        stack.until(front.get_subscription_count)
+        stack.status(lambda status: "is silent" in status["reasons"]["front"])
+        reports = stack.client.listen("status", "diagnostic_msgs/msg/DiagnosticArray")
+        for count in range(1, 16):
+            front.publish(picture(0, scale=20))
+            counted = KeyValue(key="messages", value=str(count))
+            stack.until(lambda c=counted: any(c in s.values for _, r in reports for s in r.status))
+
+
+def test_f18_f20_a_slow_simulators_recording_gives_the_latent_of_training(
+    bundle, rebound, tmp_path
+):
+    moment = {topic: message for _, topic, message in islice(demonstration(0.7), 6)}
+    write_bag(tmp_path / "bag", [(t / 10, *item) for t in range(4) for item in moment.items()])
+    trained = Bundle.load(bundle)
+    paths = replay.replay(open_recording(tmp_path / "bag"), trained.rig, tmp_path)
+    readings, networks = Episodes.load(paths, list(trained.rig.sensors)).readings, Networks(trained)
+    expected = networks.fuse({name: networks.encode(name, x[:1]) for name, x in readings.items()})[
+        0
+    ]
+    with running(*rebound, "use_sim_time:=true") as stack:
+        node, latents = stack.client.node, stack.client.listen("latent", "mm_msgs/msg/Latent")
+        clock = node.create_publisher(Clock, "/clock", 10)
+        sources = [
+            (node.create_publisher(type(moment[s.topic]), f"/other/{name}", 1), moment[s.topic])
+            for name, s in trained.rig.sensors.items()
+        ]
+        stack.until(lambda: all(source.get_subscription_count() for source, _ in sources))
+        for tick in range(1, 6):  # at a fifth of real time, in which readings would be too old
+            for source, message in sources:
+                source.publish(message)
+            stack.client.wait(0.5)
+            clock.publish(Clock(clock=Time(nanosec=tick * 10**8)))
+        stack.client.wait(0.3)
+    assert len(latents[-1][1].used) == 3
+    np.testing.assert_allclose(latents[-1][1].values, expected[0], atol=1e-5)
 
 
 @pytest.mark.skipif("MM_DATA" not in os.environ, reason="MM_DATA does not name the public data")

@@ -40,6 +40,14 @@ def test_a_complete_set_ticks_at_once(rig):
     np.testing.assert_allclose(times, np.arange(0.5103, 2, PERIOD), atol=1e-9)
 
 
+@given(st.floats(0, 0.2), st.floats(0, 0.2))
+def test_at_any_phase_and_after_any_pause_ticks_soon_follow_the_readings(rig, start, pause):
+    rounds = np.r_[np.arange(start, 1, PERIOD), np.arange(1 + pause, 5, PERIOD)]
+    arrivals = [(at + i * 1e-4, name) for at in rounds for i, name in enumerate(rig.sensors)]
+    times = np.array([at for at, _ in play(rig, arrivals, 5) if at > 4])
+    assert np.abs(times[:, None] - rounds - 3e-4).min(1).max() < 1e-6
+
+
 def test_a_silent_camera_leaves_within_a_tenth_of_a_second_and_costs_no_tick(rig):
     ticks = play(rig, together(rig, 2, left=1.0), 2)
     assert next(at for at, lost in ticks if lost == ["left"]) - 0.985 < 0.1

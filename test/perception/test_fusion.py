@@ -11,6 +11,7 @@ from mm_perception.data.episodes import Episodes
 from mm_perception.errors import InputError
 from mm_perception.fusion import METHODS, export, f2c
 from mm_perception.fusion.augment import augment_pictures
+from mm_perception.kinds import KINDS
 from mm_perception.rig import Rig
 
 TOY = Rig(
@@ -72,7 +73,7 @@ def test_a_missing_sensors_values_cannot_affect_the_latent(fusion):
     method = kind(TOY, kind.Options(**fusion))
     rest = torch.tensor([[0.0, 1.0]]), torch.ones(1, method.carry_size), torch.ones(1, 1)
     one, other = (
-        method([torch.full((1, 2), value), torch.ones(1, 1)], *rest)[0] for value in (0, np.nan)
+        method([torch.full((1, 2), value), torch.ones(1, 1)], *rest)[0] for value in (0.0, np.nan)
     )
     assert torch.equal(one, other)
 
@@ -117,5 +118,33 @@ def test_augmentation_moves_a_window_as_one_and_by_three_pixels_at_most():
     pictures[:, :, 30, 20, 1] = 200
     brightest = augment_pictures(pictures).flatten(2).argmax(2)
     assert torch.equal(brightest[0], brightest[1])
-    rows, columns, colours = np.unravel_index(brightest[0], (64, 64, 3))
+    rows, columns, colours = np.unravel_index(brightest[0].numpy(), (64, 64, 3))
     assert (set(rows), set(columns), set(colours)) == (set(range(27, 34)), set(range(17, 24)), {1})
+
+
+@pytest.mark.parametrize("encoder", ["small", "resnet18"])
+def test_every_kind_of_sensor_trains_exports_and_is_fused(tmp_path, encoder):
+    rng = np.random.default_rng(0)
+    shapes = {"camera": (30, 40, 3), "depth": (30, 40), "microphone": (4000,), "scan": (90,)}
+    raw = {kind: rng.uniform(1, 200, shapes.get(kind, (1,))) for kind in KINDS}
+    raw["camera"] = raw["camera"].astype(np.uint8)
+    keys = {kind: {"kind": kind, "topic": f"/{kind}"} for kind in KINDS}
+    keys["joints"]["names"] = ["a"]
+    if encoder != "small":
+        keys = {"camera": keys["camera"]}
+    sensors = {kind: KINDS[kind](**its).settled(raw[kind]) for kind, its in keys.items()}
+    action = {"kind": "twist", "topic": "/cmd_vel", "names": ["x"], "low": [-2], "high": [2]}
+    rig = Rig(rate=5, sensors=sensors, actions={"base": action})
+    recipe = Recipe(rig=rig, data={"path": "."}, fusion={"method": "f2c", "encoder": encoder})
+    readings = {kind: np.stack([s.preprocess(raw[kind])] * 8) for kind, s in sensors.items()}
+    present, zeros = dict.fromkeys(sensors, np.ones(8, bool)), np.zeros((8, 1), np.float32)
+    episodes = Episodes(readings, present, zeros + 1, zeros, zeros[:, :0], np.arange(8))
+    try:
+        learner = Pupil(recipe, episodes, tmp_path / "model.pt")
+    except InputError as error:
+        assert "Hugging Face" in str(error)  # noqa: PT017
+        pytest.skip(str(error))
+    learner.learn(episodes, 3, "")
+    step = Agent(learner.bundle(episodes), guard=False).step({kind: raw[kind] for kind in sensors})
+    assert step.used == tuple(sensors)
+    assert step.action[0] > 0

@@ -96,3 +96,12 @@ def test_a_mangled_rig_loads_or_gives_an_input_error(rig_text, data):
     except InputError as error:
         result = str(error)
     assert isinstance(result, Rig) or (result.startswith("rig") and "\n" not in result)
+
+
+def test_a_streams_password_reaches_neither_a_message_nor_a_bundle():
+    camera = {"kind": "camera", "device": "rtsp://me:secret@camera.invalid/live"}
+    action = {"kind": "twist", "topic": "/cmd_vel", "names": ["x"], "low": [0], "high": [1]}
+    document = {"rate": 10, "sensors": {"a": camera}, "actions": {"base": action}}
+    assert "secret" not in Rig(**document).without_secrets().model_dump_json()
+    with pytest.raises(InputError, match=r"both on rtsp://camera\.invalid\. "):
+        documents.validate(Rig, document | {"sensors": {"a": camera, "b": camera}}, "It")
