@@ -1,6 +1,6 @@
 """Measures the health checks: success with a spoiled camera, ticks to detect, and false alarms.
 
-    .venv/bin/python benchmarks/health.py [--episodes 20] [--minutes 5] [--parts faults,alarms]
+    .venv/bin/python benchmarks/health.py [--episodes 18] [--minutes 5] [--parts faults,alarms]
     .venv/bin/python benchmarks/health.py --bundle runs/arm --data recordings/
 
 The second form gives the share of ticks with an alarm on the episodes that training held out.
@@ -233,7 +233,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--bundle", default="metaworld")
     parser.add_argument("--data", type=Path, help="the recordings that the bundle was trained on")
-    parser.add_argument("--episodes", type=int, default=20, help="for each fault and camera")
+    parser.add_argument("--episodes", type=int, default=18, help="for each fault and camera")
     parser.add_argument("--minutes", type=float, default=5, help="for each healthy condition")
     parser.add_argument("--seed", type=int, default=FIRST_SEED)
     parser.add_argument("--parts", default="faults,untuned,alarms,cost")

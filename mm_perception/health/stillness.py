@@ -17,6 +17,7 @@ from mm_perception.rig import Rig
 
 NOISY_SECONDS = 0.6  # of identical readings from a sensor with noise
 LAG = 0.25  # seconds by which one real device may trail another
+SPEED_LAG = 0.5  # seconds that a base may take to answer a step in its command
 WITNESSED = 4  # sights of motion
 MARGIN, STILL_MARGIN = 2.0, 3.0  # over the most that healthy readings did
 GLITCHES = 0.002  # the share of a recording that may itself have been frozen
@@ -132,12 +133,17 @@ def calibrate(
     least = _least_commanded(rig, name, sent) if own else _least_seen(rig, seen, sent, exact)
     if sensor.kind == "microphone" or (sensor.kind == "vector" and not own and rests):
         least[:] = np.inf  # a bumper, say, which owes the robot's motion nothing
+    lag = 0.0 if rig.world else LAG
+    if motions.gives_speeds(rig, name):
+        # A commanded speed changes in one step, so only a change that went unanswered counts.
+        lag = SPEED_LAG + period
+        travels = np.roll(travels, math.ceil(lag * rig.rate), axis=0) * (ages > lag)[:, None]
     healthy = np.quantile(travels, 1 - GLITCHES * exact, axis=0, method="higher")
     driven = any(found and found[0] == name for found in rig.measured_by())
     return Stillness(
         seconds=max(NOISY_SECONDS, MARGIN * longest) if noisy and not rests else None,
         travel=Packed.of(np.maximum((MARGIN if exact else STILL_MARGIN) * healthy, least)),
-        lag=0.0 if rig.world else LAG,
+        lag=lag,
         needs_witness=own and not driven and not motions.gives_speeds(rig, name),
     )
 

@@ -177,6 +177,23 @@ def test_joints_that_ignore_their_commands_are_frozen_and_stay_so_at_rest(bundle
     assert list(flagged(states)) == ["joints"]
 
 
+def test_odometry_is_frozen_only_if_it_ignores_a_new_speed():
+    odometry = {"kind": "pose", "topic": "/odom", "names": list("abcdef")}
+    base = {"kind": "twist", "topic": "/cmd_vel", "names": ["x"], "low": [-1], "high": [1]}
+    rig = Rig(rate=RATE, sensors={"odometry": odometry}, actions={"base": base})
+    sent = np.repeat([0, 0.3, 0, -0.3, 0.3], 2 * RATE)[:, None]
+    speeds = np.pad(sent[:-4], ((4, 0), (0, 5))).astype(np.float32)  # answers 0.2 s late
+    present, ticks = {"odometry": np.ones(len(sent), bool)}, np.arange(len(sent))
+    episodes = Episodes({"odometry": speeds}, present, sent, sent, sent[:, :0], ticks)
+    thresholds = calibrate(Bundle(rig, {}, Evidence(), {}), episodes).health
+    for readings, expected in (speeds, set()), (0 * speeds, {FROZEN}):
+        monitor, found = Monitor(rig, thresholds), set()
+        for tick in ticks:
+            found.update((monitor.judge("odometry", readings[tick], tick / RATE) or ())[:1])
+            monitor.motion.tick(sent[tick])
+        assert found == expected
+
+
 def test_the_leap_between_a_disarmed_guards_filler_and_a_command_is_no_motion(bundle):
     sent = np.vstack([np.zeros((RATE, 3)), still(2)])
     assert not flagged(run(bundle, still(3), sent=sent))
