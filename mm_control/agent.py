@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mm_control.guard import ARMED, Guard
-from mm_control.policy import Policy
+from mm_control.policy import NO_ACTION, Policy
 from mm_perception.bundle import Bundle
 from mm_perception.errors import InputError
 from mm_perception.health import OK
@@ -20,7 +20,7 @@ from mm_perception.rig import Rig
 class Step:
     """What one tick did."""
 
-    action: np.ndarray | None  # has passed the guard's rules; None if a robot's stop is not known
+    action: np.ndarray  # has passed the guard's rules; empty while a robot's stop is unknown
     used: tuple[str, ...]  # the sensors that were fused
     health: dict[str, str]  # each sensor's state
     reasons: dict[str, str]  # why, for each that is not ok
@@ -89,7 +89,7 @@ class Agent:
         self._guard.submit(wanted, trusted=allowed, made=now, now=now)
         command = self._guard.sent
         return Step(
-            action=command.astype(np.float32) if np.isfinite(command).all() else None,
+            action=(command if np.isfinite(command).all() else NO_ACTION).astype(np.float32),
             used=percept.used,
             health={name: health.state for name, health in perception.health.items()},
             reasons={name: h.reason for name, h in perception.health.items() if h.reason},

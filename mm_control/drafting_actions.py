@@ -145,7 +145,7 @@ def _group(
             0 * low if kind == "gripper" else MARGIN * np.maximum(high - low, np.median(high - low))
         )
     margin = np.where(high - low < UNKNOWN_SPAN / 10, np.maximum(margin, UNKNOWN_SPAN), margin)
-    group = {"kind": kind, "topic": topic, "names": names}
+    group: dict[str, Any] = {"kind": kind, "topic": topic, "names": names}
     group |= {"low": _rounded(low - margin), "high": _rounded(high + margin)}
     if "joint_" in kind and kind != "joint_velocities":
         times, values = measured or seen

@@ -53,10 +53,11 @@ def checked_bundle(settings: Settings) -> Bundle:
     bundle = Bundle.load(settings.bundle, settings.rig)
     rig = bundle.rig
     rig.check_sensors(_sensors(settings))
-    for name, entry in [*rig.sensors.items(), *rig.actions.items()]:
-        if entry.topic and not re.fullmatch(r"(/(?!\d)\w+)+", entry.topic):
+    topics = [(name, sensor.topic) for name, sensor in rig.sensors.items()]
+    for name, topic in topics + [(name, group.topic) for name, group in rig.actions.items()]:
+        if topic and not re.fullmatch(r"(/(?!\d)\w+)+", topic):
             raise InputError(
-                f"{name} is on {entry.topic!r}, which is no full ROS topic such as /joint_states. "
+                f"{name} is on {topic!r}, which is no full ROS topic such as /joint_states. "
                 "Give rig:=FILE with this robot's topics."
             )
     if not rig.world and (settings.episodes or settings.pace != "realtime"):

@@ -78,7 +78,8 @@ def errors(
     """The error in each stretch, with the condition's sensors."""
     rig, rows = bundle.rig, _rows(episodes)
     networks, policy = Networks(bundle), Policy(bundle, "cpu")
-    rng, carry, found = np.random.default_rng(0), None, []
+    rng, found = np.random.default_rng(0), []
+    carry: np.ndarray | None = None
     for batch in np.array_split(rows, len(rows) // BATCH + 1):
         features = {
             name: networks.encode(name, episodes.readings[name][batch])

@@ -23,7 +23,7 @@ class Poses(Section):
         spans = np.ptp(positions, axis=0)
         reach = np.maximum(REACH * np.maximum(spans, STILL_JOINT * np.median(spans)), 0.02 * ranges)
         reach = np.maximum(reach, 1e-6)
-        picked, distances = [], np.full(len(positions), np.inf)
+        picked, distances = list[np.ndarray](), np.full(len(positions), np.inf)
         while len(picked) < KEPT and distances.max() > 0.25:
             picked.append(positions[distances.argmax()])
             distances = np.minimum(distances, (np.abs(positions - picked[-1]) / reach).max(1))

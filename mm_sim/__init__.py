@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mm_perception.errors import check_known
+from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ def make(rig: Rig | str | Path) -> "World":
     """The world of a rig, which may be given by its file or its shipped name."""
     if not isinstance(rig, Rig):
         rig = Rig.load(rig)
+    if not rig.world:
+        raise InputError("This rig is a robot's: it names no `world` to simulate.")
     check_known("world", rig.world.name, WORLDS)
     module, name = WORLDS[rig.world.name]
     world: World = getattr(import_module(module), name)(rig)

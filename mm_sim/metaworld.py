@@ -42,6 +42,8 @@ class Metaworld(World):
 
     def __init__(self, rig: Rig) -> None:
         super().__init__(rig)
+        task = rig.world.task if rig.world else None
+        check_known("Metaworld task", task, TASKS)
         _check(rig)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": rig.rate}
         self.render_mode = "rgb_array"
@@ -55,8 +57,8 @@ class Metaworld(World):
             ]
         )
         self._repeat = round(SIMULATOR_RATE / rig.rate)
-        self._expert = ENV_POLICY_MAP[f"{rig.world.task}-v3"]()
-        self.task = ALL_V3_ENVIRONMENTS[f"{rig.world.task}-v3"]()
+        self._expert = ENV_POLICY_MAP[f"{task}-v3"]()
+        self.task = ALL_V3_ENVIRONMENTS[f"{task}-v3"]()
         # Metaworld ignores reset's seed and offers 50 frozen placements. These draw a new one
         # from `task.np_random` at each reset, and show the expert the goal.
         self.task._set_task_called, self.task._freeze_rand_vec = True, False
@@ -140,7 +142,6 @@ class Metaworld(World):
 
 
 def _check(rig: Rig) -> None:
-    check_known("Metaworld task", rig.world.task, TASKS)
     if rig.rate not in (SIMULATOR_RATE / repeat for repeat in (1, 2, 4, 5, 8, 10)):
         raise InputError(f"Metaworld cannot tick at {rig.rate} Hz. Use 80, 40, 20, 16, 10 or 8.")
     for name, sensor in rig.sensors.items():

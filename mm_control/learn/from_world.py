@@ -1,5 +1,6 @@
 """Training in a simulated world: from its expert, with closed-loop evidence."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -55,7 +56,7 @@ def _measure(recipe: Recipe, bundle: Bundle, episodes: Episodes, work: Path) -> 
         fitted = baselines.fitted(name, its, episodes, work)
         return score(fitted, conditions, what=f"Evaluating the {name} baseline")
 
-    measures = {
+    measures: dict[str, Callable[[], Scores]] = {
         "model": partial(score, bundle, tried),
         "still": lambda: {"none": evaluation.score_holding_still(rig, seeds)},
     }

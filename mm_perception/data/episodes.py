@@ -62,15 +62,15 @@ class Episodes:
             *map(joined, _COLUMNS),
         )
 
-    def cut(self, row: int) -> tuple[Self, Self]:
+    def cut(self, row: int) -> "tuple[Episodes, Episodes]":
         """The rows before this one, and the rest as if an episode began there."""
 
-        def part(rows: slice) -> Self:
+        def part(rows: slice) -> Episodes:
             readings = {name: values[rows] for name, values in self.readings.items()}
             present = {name: values[rows] for name, values in self.present.items()}
             ticks = np.minimum(self.ticks[rows], np.arange(len(self.ticks[rows])))
             columns = self.actions[rows], self.sent[rows], self.states[rows]
-            return type(self)(readings, present, *columns, ticks)
+            return Episodes(readings, present, *columns, ticks)
 
         return part(slice(row)), part(slice(row, None))
 

@@ -1,5 +1,6 @@
 """Recordings to episodes, through the same decoding, alignment and preprocessing as live topics."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
@@ -84,7 +85,7 @@ def replay(
     folder: Path,
     *,
     actions: bool = True,
-    advance: Callable[[int], None] = bool,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> list[Path]:
     """Write the recording's ticks as files for `Episodes.load`, streaming.
 
@@ -93,7 +94,7 @@ def replay(
     """
     rig, paths = settle(recording, rig), []
     folder.mkdir(parents=True, exist_ok=True)
-    size = sum(np.prod(s.shape) * np.dtype(s.DTYPE).itemsize for s in rig.sensors.values())
+    size = sum(math.prod(s.shape) * np.dtype(s.DTYPE).itemsize for s in rig.sensors.values())
     bad, good = dict[str, Counter[str]](), Counter[str]()
     for episode in range(recording.episodes):
         rows, part = _ticks(recording, episode, rig, _Latest(rig, bad, good), actions), 0

@@ -1,7 +1,7 @@
 """Sensors whose reading is a few named numbers: the numeric fields of any message."""
 
 import array
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,8 +15,8 @@ MAX_VALUES = 4096
 class Vector(Sensor):
     """A fixed list of numbers."""
 
-    TYPES = ("mm_msgs/msg/Vector",)
-    LEARNT = ("fields", "names")
+    TYPES: ClassVar[tuple[str, ...]] = ("mm_msgs/msg/Vector",)
+    LEARNT: ClassVar[tuple[str, ...]] = ("fields", "names")
 
     fields: tuple[str, ...] | None = None  # such as wrench.force or points.0.x; by default `data`
     names: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=MAX_VALUES)

@@ -155,7 +155,7 @@ def test_either_camera_earns_trust_and_the_joints_alone_do_not(folder, bundle):
 
 def test_f20_the_agent_acts_on_what_a_larger_picture_shows(bundle):
     agent = Agent.load(bundle)
-    assert agent.step({}).action is None  # it cannot know where to hold the arm
+    assert not agent.step({}).action.size  # it cannot know where to hold the arm
     for target in -0.8, 0.8:
         agent.reset()
         for _ in range(8):
