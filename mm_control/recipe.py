@@ -13,7 +13,7 @@ from mm_perception.rig import Rig
 
 MAX_SEED = 2**31 - 1
 MAX_EPISODES = 20_000
-WORLD_STEPS, RECORDING_STEPS = 8000, 5000
+WORLD_STEPS, RECORDING_STEPS = 8000, 3000
 
 
 class Data(Section):
@@ -33,7 +33,7 @@ class Learner(Section):
     batch: int = Field(default=48, ge=8, le=4096)  # ticks
     learning_rate: float = Field(default=3e-3, gt=0)
     state_weight: float = Field(default=1.0, ge=0)  # of the loss that sees a world's true state
-    jitter: float = Field(default=0.1, ge=0)  # on recorded numbers, in standard deviations
+    jitter: float = Field(default=0.02, ge=0)  # on recorded numbers, in standard deviations
 
 
 class Measurement(Section):

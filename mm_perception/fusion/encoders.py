@@ -13,6 +13,9 @@ from mm_perception.fusion.augment import augment_pictures
 from mm_perception.kinds.sensor import Sensor
 
 KEYPOINTS = 16
+# Scaled up to its own deviation, a joint that hardly moves would tell the demonstrations apart, and
+# be far from all of them on another day.
+LEAST_DEVIATION = 0.25
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -32,9 +35,13 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("deviation", torch.ones(size))
 
-    def calibrate(self, values: np.ndarray) -> None:
-        """Take the statistics of [samples, size]. A constant channel is left unscaled."""
+    def calibrate(self, values: np.ndarray, least: float = 0.0) -> None:
+        """Take the statistics of [samples, size]. A constant channel is left unscaled.
+
+        No deviation is taken to be below the share `least` of the typical one.
+        """
         deviation = values.std(0, dtype=np.float64)
+        deviation = np.maximum(deviation, least * np.sqrt(np.mean(deviation**2)))
         self.mean[:] = torch.from_numpy(values.mean(0, dtype=np.float64))
         self.deviation[:] = torch.from_numpy(np.where(deviation > 1e-5, deviation, 1.0))
 
@@ -67,10 +74,11 @@ class VectorEncoder(Encoder):
         super().__init__(sensor)
         self.size = sensor.shape[0]
         self.standardise = Standardise(self.size)
+        self._least = LEAST_DEVIATION if sensor.kind in ("joints", "scan") else 0.0
 
     def calibrate(self, readings: np.ndarray, present: np.ndarray) -> None:
         """Each channel's mean and deviation."""
-        self.standardise.calibrate(readings[present])
+        self.standardise.calibrate(readings[present], self._least)
 
     def augment(self, readings: Tensor, jitter: float) -> Tensor:
         """Noise, so that the policy cannot tell demonstrations apart by their exact numbers."""
