@@ -17,7 +17,7 @@ from mm_perception.files import replacing
 from mm_perception.rig import Rig
 
 BEFORE, AFTER = 0.25, 1.15  # seconds shown around the start of each phase
-FRAME_MS = 60
+EVERY, FRAME_MS = 2, 90  # steps from frame to frame, and its time: about half speed
 TILE, BAR = 100, 34  # pixels
 PAPER, INK, GOOD, BAD = "#16181d", "#f2f2f2", "#5fd38a", "#ff8266"
 
@@ -33,7 +33,9 @@ def write(
     shown = {
         index
         for index, (at, _) in enumerate(steps)
-        if index >= first and any(-BEFORE <= at - start <= AFTER for start in starts)
+        if index >= first
+        and index % EVERY == 0
+        and any(-BEFORE <= at - start <= AFTER for start in starts)
     }
     world, frames = mm_sim.make(rig), []
     with workers.progress("Drawing the animation", len(shown)) as advance:

@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from mm_perception import shipped
@@ -54,14 +54,18 @@ def remove_dead_segments(*, ports: bool = False) -> None:
     Whoever uses one holds a lock on the `_el` or `_sl` file beside it. Live processes may still be
     writing to a dead one's port, so ports go only when asked for, once the stack has ended.
     """
-    for lock in SHARED_MEMORY.glob("fastrtps_*_[es]l"):
-        name = lock.name[:-3]
-        if name.startswith("fastrtps_port") and not ports:
+    for path in SHARED_MEMORY.glob("fastrtps_*"):
+        is_port = path.name.startswith("fastrtps_port")
+        if path.name.endswith(("_el", "_sl")) or (is_port and not ports):
             continue
-        with suppress(OSError), lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for dead in name, f"sem.{name}_mutex", lock.name:
-                (SHARED_MEMORY / dead).unlink(missing_ok=True)
+        locks = list(SHARED_MEMORY.glob(f"{path.name}_[es]l"))
+        # A port outlives its lock when a process that wrote to it was killed.
+        with suppress(OSError), ExitStack() as held:
+            for lock in locks:
+                fcntl.flock(held.enter_context(lock.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if locks or is_port:
+                for dead in path, path.with_name(f"sem.{path.name}_mutex"), *locks:
+                    dead.unlink(missing_ok=True)
 
 
 def tracing_files() -> set[Path]:

@@ -78,9 +78,9 @@ def demonstrate(out: Path) -> bool:
         passed, starts = True, []
         for phase in PHASES:
             client.wait(START, lambda: steps[-1][1].step == MID_EPISODE or commands[-1][1].stop)
+            starts.append((time.monotonic(), phase.title))
             for camera in rig.optional:
                 client.plug(camera, plugged=camera not in phase.unplugged)
-            starts.append((time.monotonic(), phase.title))
             client.wait(SETTLE)
             first_step, first_command = len(steps), len(commands)
             client.wait(phase.seconds)

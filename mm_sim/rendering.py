@@ -1,7 +1,4 @@
-"""Pictures of a MuJoCo scene with no display, drawn quickly or drawn well.
-
-Import this before anything else imports mujoco, which picks its OpenGL backend at that moment.
-"""
+"""Pictures of a MuJoCo scene with no display, drawn quickly or drawn well."""
 
 import atexit
 import copy
@@ -22,7 +19,11 @@ os.environ.setdefault("MUJOCO_GL", "egl")
 os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa's threads only slow small pictures down
 try:
     import mujoco
-    from mujoco.gl_context import GLContext
+
+    if os.environ["MUJOCO_GL"] == "egl":  # also when mujoco was imported first, and chose a window
+        from mujoco.egl import GLContext
+    else:
+        from mujoco.gl_context import GLContext
 except (ImportError, AttributeError, RuntimeError) as error:
     raise InputError(NO_OPENGL.format(error)) from None
 

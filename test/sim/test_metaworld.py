@@ -1,4 +1,7 @@
 import gc
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -76,3 +79,11 @@ def test_an_unknown_task_or_a_bad_action_is_named(world, rig):
         mm_sim.make(for_task(rig, "juggle"))
     with pytest.raises(InputError, match="4 finite numbers"):
         world.step([0, np.nan, 0, 0])
+
+
+def test_it_draws_with_no_display_though_mujoco_was_imported_first():
+    code = "import mujoco, mm_sim; print(mm_sim.make('metaworld').reset()[0]['left'].any())"
+    env = {
+        name: value for name, value in os.environ.items() if name not in ("MUJOCO_GL", "DISPLAY")
+    }
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "True\n"
