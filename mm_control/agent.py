@@ -74,6 +74,8 @@ class Agent:
         if not isinstance(readings, Mapping):
             raise InputError(f"Give {{sensor name: reading}}, not a {type(readings).__name__}.")
         self.rig.check_sensors(readings)
+        if sent is not None and not self._guard.limits.fits(sent := np.asarray(sent, float)):
+            raise InputError(f"`sent` must be {self.rig.action_size} finite numbers.")
         perception, now = self._perception, self._ticks / self.rig.rate
         self._ticks += 1
         for name in self.rig.sensors:

@@ -13,6 +13,7 @@ from mm_perception.errors import InputError
 SHARED_MEMORY = Path("/dev/shm")
 NEEDED_BYTES = 200 * 2**20  # a segment for each process, and for those that were just killed
 PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 MAX_DOMAIN = 232
 
 
@@ -34,9 +35,8 @@ def environment(*, simulated: bool) -> dict[str, str]:
         **os.environ,
     }
     if simulated:  # not left to the user's value, because sourcing ROS sets that to SUBNET
-        variables["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    own_rmw = os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps_cpp") != "rmw_fastrtps_cpp"
-    if own_rmw or any(name in os.environ for name in PROFILES):
+        variables[RANGE] = "LOCALHOST"
+    if _users_own():
         return variables
     if shutil.disk_usage(SHARED_MEMORY).free < NEEDED_BYTES:
         print(
@@ -46,6 +46,30 @@ def environment(*, simulated: bool) -> dict[str, str]:
         )
         return variables
     return variables | {PROFILES[0]: str(shipped.config_folder() / "fastdds.xml")}
+
+
+def for_guard(variables: dict[str, str], folder: Path) -> dict[str, str]:
+    """The nodes' environment, changed so that no other process can block the guard.
+
+    Its profile, which says why, is written into `folder`.
+    """
+    reach = variables.get(RANGE) or "SUBNET"
+    local = reach == "LOCALHOST" and not variables.get("ROS_STATIC_PEERS")
+    if _users_own() or not (local or reach == "SUBNET"):
+        return variables
+    profile, path = (
+        (shipped.config_folder() / "fastdds_guard.xml").read_text(),
+        folder / "guard.xml",
+    )
+    if local:
+        profile = profile.replace("<!-- LOCALHOST_ONLY", "").replace("LOCALHOST_ONLY -->", "")
+    path.write_text(profile)
+    return variables | {PROFILES[0]: str(path), RANGE: "SYSTEM_DEFAULT" if local else reach}
+
+
+def _users_own() -> bool:
+    own_rmw = os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps_cpp") != "rmw_fastrtps_cpp"
+    return own_rmw or any(name in os.environ for name in PROFILES)
 
 
 def remove_dead_segments(*, ports: bool = False) -> None:

@@ -19,7 +19,7 @@ AXES = ("linear.x", "linear.y", "linear.z", "angular.x", "angular.y", "angular.z
 COMMAND = re.compile(r"cmd|command|action", re.IGNORECASE)
 GRIPPER = re.compile(r"grip|finger|jaw|hand", re.IGNORECASE)
 MOST_SAMPLES = 100_000  # of one topic; more are thinned out
-MARGIN = 0.1  # of the demonstrated span, on each side
+MARGIN = 0.05  # of the demonstrated span, on each side
 HEADROOM = 1.5  # over the fastest demonstrated change
 UNKNOWN_SPAN = 0.05  # each way, where nothing was demonstrated
 EPISODE_GAP = 1e5  # seconds put between episodes, so that no change is read across them
@@ -53,9 +53,7 @@ def draft_actions(
             "There is no command topic and no joint to learn from. Record the robot's Twist, "
             "JointTrajectory or Float64MultiArray commands too."
         )
-    doubts.append(
-        "`low`, `high` and `max_rate` only enclose what was seen. Make sure they are safe."
-    )
+    doubts.append("`low`, `high` and `max_rate` are a little beyond what was seen. Are they safe?")
     return groups
 
 
@@ -141,9 +139,7 @@ def _group(
     if "twist" in kind or kind == "joint_velocities":
         low, high, margin = np.minimum(low, 0), np.maximum(high, 0), 0 * low
     else:
-        margin = (
-            0 * low if kind == "gripper" else MARGIN * np.maximum(high - low, np.median(high - low))
-        )
+        margin = (high - low) * (0 if kind == "gripper" else MARGIN)
     margin = np.where(high - low < UNKNOWN_SPAN / 10, np.maximum(margin, UNKNOWN_SPAN), margin)
     group: dict[str, Any] = {"kind": kind, "topic": topic, "names": names}
     group |= {"low": _rounded(low - margin), "high": _rounded(high + margin)}

@@ -1,5 +1,8 @@
 """The guard's rules: the only way from an action to a command. It runs without ROS."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+
 import numpy as np
 
 from mm_perception.errors import InputError
@@ -10,7 +13,7 @@ from mm_perception.rig import Rig
 ARMED, HOLDING, DISARMED = "armed", "holding", "disarmed"
 LONGEST_HOLD = 1.0  # seconds, on a robot
 JOINTS_AGE = 0.25  # seconds for which the guard's own reading of the joints serves, at least
-LEAD = 0.25  # seconds at `max_rate`: how far ahead of a joint its stop may be
+STRAY = 1.5  # times as far from the demonstrations as it may be armed
 TOLERANCE = 0.02  # of a joint's range
 
 
@@ -58,9 +61,22 @@ class Guard:
         if self.limits.fits(values):
             self.sent = self.limits.stop(values)
 
-    def latch_joints(self, now: float) -> None:
-        """Make the stop of each position where its joint is, as after a crash."""
-        self.sent = self._within(np.where(self.limits.is_position, self._joints(now), self.sent))
+    def recover(self, grips: Mapping[str, float], now: float) -> None:
+        """After a crash: keep these grips, and stop at the joints, if their reading is sound."""
+        limits, joints = self.limits, self._joints(now)
+        kept = [grips.get(str(index), sent) for index, sent in enumerate(self.sent)]
+        self.sent = np.array(kept)
+        with suppress(InputError):
+            self._check_pose(joints)
+            self.sent, self._left_at = (
+                limits.stop(np.where(limits.is_position, joints, kept)),
+                joints,
+            )
+
+    def grips(self) -> dict[str, float]:
+        """The grippers' commands by their place in the action, for `recover`."""
+        is_grip = ~(self.limits.is_position | self.limits.is_velocity) & np.isfinite(self.sent)
+        return {str(index): float(self.sent[index]) for index in np.flatnonzero(is_grip)}
 
     def arm(self, now: float) -> None:
         """Let actions pass that are made from now on. Raises InputError if that is not safe."""
@@ -81,10 +97,10 @@ class Guard:
             self.sent = self.limits.stop(np.where(anew, joints, self.sent))
         self.state, self.reason, self.armed_at = HOLDING, "no action yet", now
 
-    def disarm(self, reason: str, now: float) -> None:
+    def disarm(self, reason: str) -> None:
         """Stop, and pass nothing until armed."""
         if self.state != DISARMED:
-            self._hold(reason, now)
+            self._hold(reason)
             self.state, self._left_at = DISARMED, self._measured.copy()
 
     def submit(self, action: np.ndarray, *, trusted: bool, made: float, now: float) -> None:
@@ -96,13 +112,15 @@ class Guard:
         if self.state == DISARMED:
             return
         if not trusted:
-            self._hold("the healthy sensors are not a trusted set", now)
+            self._hold("the healthy sensors are not a trusted set")
         elif not limits.fits(action):
-            self._hold(f"the action is not {self.sent.size} finite numbers", now)
+            self._hold(f"the action is not {self.sent.size} finite numbers")
         elif not (self._lockstep or max(now - limits.timeout, self.armed_at) <= made <= now):
-            self._hold("the action is stale", now)
+            self._hold("the action is stale")
         elif not np.isfinite(self._joints(now)[limits.is_position]).all():
-            self._hold("the joints' positions are not heard", now)
+            self._hold("the joints' positions are not heard")
+        elif self._poses and self._poses.far_joint(self._joints(now)[limits.is_position], STRAY):
+            self._hold("the robot has strayed far from every demonstrated pose")
         else:
             elapsed = period if self._lockstep else min(max(now - self._passed_at, 1e-9), period)
             step = limits.max_rate * elapsed
@@ -119,11 +137,11 @@ class Guard:
         """Hold if actions have stopped coming, and disarm when it is time."""
         due = {what for what, at in self._deadlines().items() if now >= at}
         if "action" in due:
-            self._hold(f"no action for {self.limits.timeout:g} s", now)
+            self._hold(f"no action for {self.limits.timeout:g} s")
         if "hold" in due:
-            self.disarm(f"held for over {LONGEST_HOLD:g} s: {self.reason}", now)
+            self.disarm(f"held for over {LONGEST_HOLD:g} s: {self.reason}")
         if "run" in due:
-            self.disarm(f"the run reached its limit of {self._rig.max_run:g} s", now)
+            self.disarm(f"the run reached its limit of {self._rig.max_run:g} s")
 
     def _deadlines(self) -> dict[str, float]:
         deadlines = {}
@@ -136,13 +154,9 @@ class Guard:
             deadlines["run"] = self.armed_at + self._rig.max_run
         return deadlines
 
-    def _hold(self, reason: str, now: float) -> None:
-        if self.state == ARMED:  # only once, or a sagging arm would creep down
-            joints, lead = self._joints(now), LEAD * self.limits.max_rate
-            near = self.limits.is_position & np.isfinite(joints)
-            with np.errstate(invalid="ignore"):
-                last = np.where(near, self.sent.clip(joints - lead, joints + lead), self.sent)
-            self.sent = self.limits.stop(last)
+    def _hold(self, reason: str) -> None:
+        # Not where the joints are: their reading may be the very thing that has failed.
+        self.sent = self.limits.stop(self.sent)
         self.state, self.reason = HOLDING, reason
 
     def _check_pose(self, joints: np.ndarray) -> None:

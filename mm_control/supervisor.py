@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -35,10 +35,18 @@ def supervise(settings: Settings) -> int:
         signal.signal(number, lambda number, _: signals.append(number))
     processes = graph.processes(bundle.rig, settings.role)
     with ExitStack() as cleanup:
-        if not cleanup.enter_context(_only_stack(settings.namespace, processes)):
+        if not cleanup.enter_context(_sole_claim(_nodes(settings.namespace, processes))):
             raise InputError(
                 f"A stack is already running in {settings.namespace}. Stop it, or give this one "
                 "another namespace:=NAME."
+            )
+        topics = [
+            g.topic for g in bundle.rig.actions.values() if g.topic and settings.role != "compute"
+        ]
+        if not cleanup.enter_context(_sole_claim(topics)):
+            raise InputError(
+                f"Another stack's guard already commands {' or '.join(topics)}. Two would fight "
+                "over the robot, so stop that one first."
             )
         session = cleanup.enter_context(_session())
         session.keep_bundle(bundle)
@@ -56,7 +64,7 @@ def drivers(rig: Rig, namespace: str) -> Iterator[None]:
     """Run the rig's own drivers meanwhile, unless a stack in this namespace already does."""
     settings = Settings.parse([f"namespace:={namespace}"])
     processes, done = graph.drivers(rig), threading.Event()
-    with _only_stack(settings.namespace, processes) as free:
+    with _sole_claim(_nodes(settings.namespace, processes)) as free:
         if not (processes and free):
             yield
             return
@@ -82,7 +90,8 @@ def _run(
     with ExitStack() as running:
         children = []
         for name, command in reversed(commands.items()):
-            children.append(_Child(name, command, environment))
+            its = dds.for_guard(environment, session.folder) if name == "guard" else environment
+            children.append(_Child(name, command, its))
             running.callback(children[-1].end)
         while not over():
             time.sleep(POLL)
@@ -136,20 +145,24 @@ class _Child:
 
 
 @contextmanager
-def _only_stack(namespace: str, processes: Sequence[graph.Process]) -> Iterator[bool]:
-    """Whether none of these processes runs yet. Two guards would fight over one robot.
+def _sole_claim(names: Iterable[str]) -> Iterator[bool]:
+    """Whether no other stack on this machine, in this ROS domain, has any of these nodes or topics.
 
     An abstract socket is a lock that no kill leaves behind.
     """
     with ExitStack() as locks:
         free = True
-        for process in processes:
-            name = hashlib.sha256(f"{dds.domain()} {namespace} {process.nodes}".encode())
+        for name in set(names):
+            key = hashlib.sha256(f"{dds.domain()} {name}".encode()).hexdigest()
             try:
-                locks.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0mm-{name.hexdigest()}")
+                locks.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0mm-{key}")
             except OSError:
                 free = False
         yield free
+
+
+def _nodes(namespace: str, processes: Sequence[graph.Process]) -> list[str]:
+    return [f"node {namespace}/{node}" for process in processes for node in process.nodes]
 
 
 @contextmanager

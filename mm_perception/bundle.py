@@ -50,6 +50,8 @@ class Manifest(Section):
 
     @model_validator(mode="after")
     def _check_graphs(self) -> Self:
+        for subset in self.evidence.trusted + self.evidence.untrusted:
+            self.rig.check_sensors(subset)
         needed = {"fusion", "policy", *map(encoder, self.rig.sensors)}
         if set(self.graphs) != needed:
             raise InputError(
@@ -130,6 +132,9 @@ def locate(name: str | Path) -> Path:
 def check_destination(folder: Path) -> None:
     """Refuse to write a bundle among other files."""
     if not folder.exists():
+        parent = next(parent for parent in folder.absolute().parents if parent.exists())
+        if not (parent.is_dir() and os.access(parent, os.W_OK)):
+            raise InputError(f"Cannot make {folder} in {parent}. Choose another folder.")
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Choose a folder for the bundle.")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mm_perception.bundle import Bundle, encoder
+from mm_perception.errors import InputError
 from mm_perception.runtime import Graph
 
 
@@ -18,6 +19,11 @@ class Networks:
         self._blanks = {n: np.zeros((1, *s), np.float32) for n, s in self._fusion.shapes.items()}
         self.provider = self._fusion.provider
         for name, sensor in self._sensors.items():
+            if self._encoders[name].shapes != {"reading": sensor.shape}:
+                raise InputError(
+                    f"The bundle is damaged: its rig's {name} does not fit the graph. "
+                    "Copy or train the bundle again."
+                )
             self.encode(name, np.zeros((1, *sensor.shape), sensor.DTYPE))
         self._fusion(self._blanks)
 

@@ -30,9 +30,11 @@ class Poses(Section):
         reach *= max(2 * distances.max(), 1)
         return cls(samples=np.round(np.array(picked, float), 6).tolist(), reach=reach.tolist())
 
-    def far_joint(self, positions: np.ndarray) -> tuple[int, float] | None:
+    def far_joint(self, positions: np.ndarray, reaches: float = 1.0) -> tuple[int, float] | None:
         """If no sample is in reach: the joint that is furthest from the nearest, and its value."""
         distances = np.abs(positions - np.array(self.samples)) / self.reach
         nearest = int(distances.max(1).argmin())
         joint = int(distances[nearest].argmax())
-        return (joint, self.samples[nearest][joint]) if distances[nearest, joint] > 1 else None
+        return (
+            (joint, self.samples[nearest][joint]) if distances[nearest, joint] > reaches else None
+        )

@@ -123,7 +123,10 @@ class Client:
 
     def stop(self) -> str:
         """Disarm the guard."""
-        return self._request("guard", "stop", Trigger)
+        try:
+            return self._request("guard", "stop", Trigger)
+        except InputError as error:
+            raise InputError(f"NOT STOPPED: use the emergency stop if it moves. {error}") from None
 
     def plug(self, sensor: str, *, plugged: bool = True) -> str:
         """Restore a sensor, or stop it."""

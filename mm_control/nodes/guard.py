@@ -11,7 +11,7 @@ from rclpy.lifecycle import LifecycleNodeMixin, TransitionCallbackReturn
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from mm_control.guard import ARMED, DISARMED, HOLDING, Guard
+from mm_control.guard import ARMED, DISARMED, HOLDING, TOLERANCE, Guard
 from mm_control.nodes.outputs import Outputs
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.intake import decode
@@ -33,7 +33,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         bundle, now = self.session.bundle(), time.monotonic()
         rig = self._rig = bundle.rig
         self._guard = Guard(rig, bundle.poses, attended=not rig.world, lockstep=self.lockstep)
-        self._guard.disarm("stopped by request", now)
+        self._guard.disarm("stopped by request")
         self._outputs = Outputs(self, rig)
         self._ready = not rig.world  # until it knows a world's grip, a command might drop the load
         self._heartbeat_due, self._refresh_due, self._refusal = 0.0, 0.0, ""
@@ -51,6 +51,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         self.create_service(Trigger, "arm", self._arm)
         self.create_service(Trigger, "stop", self._stop)
         self.trigger_configure()
+        self._grips = self.session.recall("grips")
         was_armed = self.session.recall("guard").get("armed", bool(rig.world))
         self._stopping_until = now + STOP_GIVEN_UP if was_armed and not rig.world else 0.0
         if self._stopping_until:
@@ -71,7 +72,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
 
     def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
         """Disarm, and send the stop. After it the guard is silent, so others can have the robot."""
-        self._guard.disarm("stopped by request", time.monotonic())
+        self._guard.disarm("stopped by request")
         self._publish(Header())
         self.session.remember("guard", armed=False)
         return TransitionCallbackReturn.SUCCESS
@@ -96,6 +97,8 @@ class GuardNode(LifecycleNodeMixin, StackNode):
             self.trigger_activate()
         response.success = self._stage == "active"
         response.message = "Armed." if response.success else self._refusal
+        if response.success and not self._rig.world and (unheard := self._outputs.unheard()):
+            response.message += f" But nothing listens on {', '.join(unheard)}: check the rig."
         return response
 
     def _stop(self, _: Any, response: Trigger.Response) -> Trigger.Response:
@@ -121,6 +124,18 @@ class GuardNode(LifecycleNodeMixin, StackNode):
             self._guard.submit(values, trusted=action.trusted, made=action.guard_clock, now=now)
             if self._guard.state != DISARMED:
                 self._publish(action.header)
+            if self._guard.state == ARMED and not self._rig.world:
+                self._remember_grips()
+
+    def _remember_grips(self) -> None:
+        """A gripper's position does not tell how hard it squeezes, so a restart needs this."""
+        grips, limits = self._guard.grips(), self._guard.limits
+        steps = TOLERANCE * (limits.high - limits.low)
+        if any(
+            not abs(x - self._grips.get(at, np.nan)) <= steps[int(at)] for at, x in grips.items()
+        ):
+            self._grips = grips
+            self.session.remember("grips", **grips)
 
     def _publish(self, answering: Header | None) -> None:
         """Send the state, and a command unless `answering` is None."""
@@ -154,9 +169,11 @@ class GuardNode(LifecycleNodeMixin, StackNode):
                 self._stopping_until = 0.0
                 self.session.remember("guard", armed=False)
             return False
+        if np.isnan(guard.sent[~guard.limits.is_velocity]).any():
+            guard.recover(self._grips, now)
         if np.isnan(guard.sent[guard.limits.is_position]).any():
-            guard.latch_joints(now)
-        elif not self._outputs.unheard():
+            return True
+        if not self._outputs.unheard():
             self._stopping_until = min(self._stopping_until, now + STOP_REPEATED)
         return True
 
@@ -175,7 +192,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
     def finish(self) -> None:
         """Leave the robot stopped."""
         if self._stage == "active":
-            self._guard.disarm("shutting down", time.monotonic())
+            self._guard.disarm("shutting down")
             self._publish(Header())
             self._outputs.flush()
 

@@ -28,6 +28,7 @@ TOLERATED_SHIFT = 3 / 64  # of the side, and
 TOLERATED_NOISE = 10.0  # of 255: a little within what `fusion.augment` trains for
 SEARCH = 4  # times the tolerated shift
 LEAST_COVER = 0.2  # a smaller share of the picture is an object, not a cover
+SURE_COVER = 0.33  # so much is a cover, even if the recordings had a few such moments
 BRIGHTER = 1.4  # the light in which what is bright may turn white
 RETURN = 0.85  # of a limit, which a flagged camera must get under
 
@@ -252,6 +253,7 @@ def calibrate(pictures: Sequence[np.ndarray], folds: np.ndarray) -> Picture:
         most_white=float(bright) + LEAST_COVER,
         most_moved=max(0.03, 1.5 * high["moved"]),
         most_foreign=max(
-            LEAST_COVER + float(np.quantile(its["foreign"], 0.95)), 2 * high["foreign"]
+            LEAST_COVER + float(np.quantile(its["foreign"], 0.95)),
+            min(2 * high["foreign"], SURE_COVER),
         ),
     )

@@ -21,6 +21,7 @@ BLOCKED = 0.85  # the closeness of an echo from 0.18 m
 BLOCKED_MARGIN = 0.3  # of the sweep
 LOUDER = np.log(100)  # 20 dB over the loudest that was heard
 LOUD_READINGS = 20
+ABSURD = 100  # times the largest value that was seen
 
 _EMPTY = {
     "microphone": "it gives exact silence; check that it is not muted",
@@ -62,6 +63,8 @@ class Check:
         kind, limits = self._kind, self._limits
         if limits.never_empty and _is_empty(kind, reading):
             return BLANK, _EMPTY.get(kind, "every value is exactly zero; check its driver")
+        if limits.most_size and np.abs(reading).max() > limits.most_size:
+            return INCONSISTENT, "a value is absurdly large; check its units and its driver"
         if self._last and np.array_equal(reading, self._last[-1]):
             self._wild.append(False)
         elif self._jitter is not None:
@@ -106,6 +109,7 @@ def calibrate(rig: Rig, name: str, pieces: Sequence[np.ndarray]) -> Signal:
     jitter = np.where(spans > 0, np.maximum(jitter, JITTER_SPAN * spans), np.inf)
     return Signal(
         never_empty=never_empty,
+        most_size=float(ABSURD * max(np.abs(readings).max(), 1)),
         most_jitter=Packed.of(jitter),
         most_level=level + BLOCKED_MARGIN if kind == "scan" else None,
     )

@@ -73,6 +73,7 @@ class Signal(Section):
     """What healthy vectors, scans and sounds look like. None turns a check off."""
 
     never_empty: bool
+    most_size: float | None = None  # of any value
     most_jitter: Packed | None = None  # for each channel
     most_level: float | None = None  # of a sound's loudness, or of a scan's blocked share
 

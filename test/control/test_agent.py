@@ -66,6 +66,11 @@ def test_an_invalid_required_reading_stops_the_arm(agent, readings, bad):
     assert (step.health["hand"], step.trusted, step.action.any()) == ("invalid", False, False)
 
 
+def test_an_absurd_required_reading_stops_the_arm(agent, readings):
+    step = agent.step(readings | {"hand": readings["hand"] * 1000})
+    assert (step.health["hand"], step.trusted) == ("inconsistent", False)
+
+
 def test_a_misspelt_sensor_is_an_error_and_not_a_missing_one(agent, readings):
     with pytest.raises(InputError, match=r"No sensor 'lft'.*left, right, wrist, hand"):
         agent.step(readings | {"lft": readings["left"]})

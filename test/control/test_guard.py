@@ -43,7 +43,7 @@ def test_silence_brings_the_stop_within_a_quarter_of_a_second(guard):
 
 
 def test_after_a_stop_only_an_action_made_since_arming_passes(guard):
-    guard.disarm("asked", 1.0)
+    guard.disarm("asked")
     guard.submit(MOVE, trusted=True, made=1.01, now=1.01)
     assert (guard.state, list(guard.sent)) == (DISARMED, STOP)
     guard.arm(1.05)
@@ -65,7 +65,7 @@ def test_whatever_happens_a_command_is_within_limits_and_moves_only_on_a_good_ac
             guard.arm(now)
             armed = True
         elif event == "disarm":
-            guard.disarm("asked", now)
+            guard.disarm("asked")
             armed = False
         elif event != "wait":
             values, trusted, age = event

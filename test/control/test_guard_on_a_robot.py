@@ -72,10 +72,25 @@ def test_f22_each_group_has_its_own_stop_at_once_and_a_sagging_arm_does_not_cree
     assert robot.tick() == pytest.approx([1.1, 0.2, 0.1])  # and it resumes without a jump
 
 
-def test_a_blocked_arm_is_not_left_pushing():
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_wrong_reading_of_the_joints_stops_the_arm_where_it_was_told_to_be(trusted):
     robot = Robot().arm()
-    assert robot.tick(12)[0] == pytest.approx(1.7)
-    assert robot.tick(trusted=False)[0] == pytest.approx(0.75)
+    robot.tick(3, follows=True)
+    robot.elbow = -1.5
+    assert robot.tick(trusted=trusted) == pytest.approx([0.8, 0, 0.1])
+    assert robot.guard.state == HOLDING
+
+
+@pytest.mark.parametrize(("elbow", "stop"), [(0.5, 0.5), (-1.5, np.nan)])
+def test_after_a_crash_it_keeps_the_grip_and_stops_only_at_a_sound_position(elbow, stop):
+    crashed = Robot().arm()
+    crashed.tick()
+    robot = Robot(elbow=elbow)
+    robot.guard.recover(crashed.guard.grips(), robot.now)
+    np.testing.assert_array_equal(robot.guard.sent, [stop, 0, 0.1])
+    robot.elbow = 0.4
+    robot.tick()
+    assert list(robot.arm().guard.sent) == [0.4, 0, 0.1]
 
 
 def test_a_hold_of_more_than_a_second_disarms():
@@ -125,7 +140,7 @@ def test_arming_is_refused_with_the_reason(elbow, ticks, message):
 def test_rearming_takes_the_arms_new_place_and_keeps_a_grip_that_nobody_changed(finger, grip):
     robot = Robot().arm()
     robot.tick(3)
-    robot.guard.disarm("asked", robot.now)
+    robot.guard.disarm("asked")
     robot.elbow, robot.finger = 0.1, finger
     robot.tick()
     assert list(robot.arm().guard.sent) == [0.1, 0, grip]

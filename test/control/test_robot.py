@@ -244,6 +244,11 @@ def test_it_arms_without_a_jump_and_goes_on_with_one_camera(robot):
     robot.falls_silent_after_the_stop()
 
 
+def test_a_second_stack_cannot_command_the_same_robot(robot, folder, bundle):
+    second = mm(folder, "run", f"bundle:={bundle}", "namespace:=second")
+    assert (second.returncode, "already commands" in second.stderr) == (2, True)
+
+
 def test_arming_is_refused_far_from_the_demonstrations(robot):
     robot.elbow = 3.0
     robot.stack.client.wait(0.5)

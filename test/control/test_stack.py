@@ -186,6 +186,10 @@ def own_segments(pid):
     return {Path(str(path)[:-3]) for path in opened if path.match("/dev/shm/fastrtps_*_el")}
 
 
+def test_the_guard_shares_no_memory_that_a_suspended_process_could_lock(stack):
+    assert "fastrtps_port" not in Path(f"/proc/{stack.status()['pids']['guard']}/maps").read_text()
+
+
 def test_no_node_outlives_a_killed_supervisor():
     with running() as stack:
         stack.moves()

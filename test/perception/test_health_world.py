@@ -173,3 +173,11 @@ def test_a_refused_recalibration_leaves_the_bundle_as_it_was(mm, bundle_copy):
     assert "does not exist" in absent.stderr
     original = (locate("metaworld") / "bundle.json").read_bytes()
     assert (bundle_copy / "bundle.json").read_bytes() == original
+
+
+@pytest.mark.parametrize("camera", ["left", "right", "wrist"])
+@pytest.mark.parametrize("side", range(4))
+def test_a_cover_is_found_on_a_camera_that_has_no_other_beside_it(agent, readings, camera, side):
+    cover = faults.make("cover", agent.rig.sensors[camera], side)
+    step = agent.step({"hand": readings["hand"], camera: cover(readings[camera], 0)})
+    assert (step.health[camera], step.trusted) == ("inconsistent", False)
