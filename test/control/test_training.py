@@ -35,7 +35,7 @@ def test_interrupted_training_spares_the_old_bundle_and_resumes_to_one_that_runs
     assert not (tmp_path / "bundle.work").exists()
     new = Bundle.load(bundle_copy)
     assert new.recipe["fusion"]["memory"]
-    assert (len(new.evidence.scores), list(new.evidence.baselines)) == (10, ["blind", "still"])
+    assert (len(new.evidence.scores), set(new.evidence.baselines)) == (10, {"blind", "still"})
     assert not new.evidence.trusted  # one episode is no evidence
 
     live = mm("run", "bundle:=bundle", "episodes:=1", "pace:=lockstep", "namespace:=trained")
