@@ -37,7 +37,7 @@ from mm_perception.networks import Networks
 from mm_perception.rig import Rig
 
 NOISE = np.random.default_rng(0)
-ARM, HAND, BASE = "/arm_controller/joint_trajectory", "/gripper_controller/commands", "/cmd_vel"
+ARM, HAND, BASE = "/arm_controller/joint_trajectory", "/gripper_controller/commands", "/cmd_vel_raw"
 
 
 def picture(target, scale=1):
