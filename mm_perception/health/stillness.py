@@ -17,6 +17,7 @@ from mm_perception.rig import Rig
 
 NOISY_SECONDS = 0.6  # of identical readings from a sensor with noise
 LAG = 0.25  # seconds by which one real device may trail another
+WORLD_LAG = 1.5  # readings; a gripper that closes edge-on to a camera changes no pixel at first
 SPEED_LAG = 0.5  # seconds that a base may take to answer a step in its command
 WITNESSED = 4  # sights of motion
 MARGIN, STILL_MARGIN = 2.0, 3.0  # over the most that healthy readings did
@@ -133,7 +134,7 @@ def calibrate(
     least = _least_commanded(rig, name, sent) if own else _least_seen(rig, seen, sent, exact)
     if sensor.kind == "microphone" or (sensor.kind == "vector" and not own and rests):
         least[:] = np.inf  # a bumper, say, which owes the robot's motion nothing
-    lag = 0.0 if rig.world else LAG
+    lag = WORLD_LAG * period if rig.world else LAG
     if motions.gives_speeds(rig, name):
         # A commanded speed changes in one step, so only a change that went unanswered counts.
         lag = SPEED_LAG + period
