@@ -95,6 +95,7 @@ def time_faults(trials: int) -> Figures:
         for node in VICTIMS:
             for number in (signal.SIGKILL, signal.SIGSTOP)[: 1 if node == "guard" else 2]:
                 for _ in range(trials):
+                    client.wait(PATIENCE, lambda: not client.status()["silent"])
                     in_motion(commands, client)
                     pid = client.status()["pids"][node]
                     client.wait(random.uniform(0, 0.1))

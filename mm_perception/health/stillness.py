@@ -134,7 +134,7 @@ def calibrate(
     least = _least_commanded(rig, name, sent) if own else _least_seen(rig, seen, sent, exact)
     if sensor.kind == "microphone" or (sensor.kind == "vector" and not own and rests):
         least[:] = np.inf  # a bumper, say, which owes the robot's motion nothing
-    lag = WORLD_LAG * period if rig.world else LAG
+    lag = (0.0 if own else WORLD_LAG * period) if rig.world else LAG
     if motions.gives_speeds(rig, name):
         # A commanded speed changes in one step, so only a change that went unanswered counts.
         lag = SPEED_LAG + period
