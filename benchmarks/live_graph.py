@@ -65,6 +65,7 @@ def time_unplugging(trials: int, rate: float) -> Figures:
         latents = client.listen("latent", "mm_msgs/msg/Latent")
         steps = client.listen("world_step", "mm_msgs/msg/WorldStep")
         pictures = client.listen("sensors/left/image_raw", "sensor_msgs/msg/Image")
+        client.wait(PATIENCE, lambda: latents and steps and pictures)
         for _ in range(trials):
             in_motion(commands, client)
             asked = time.monotonic()

@@ -32,4 +32,9 @@
       </builtin>
     </rtps>
   </participant>
+  <!-- A new subscriber may hear nothing until a heartbeat, which by default comes every 3 s. -->
+  <data_writer profile_name="writers" is_default_profile="true">
+    <times><heartbeatPeriod><sec>0</sec><nanosec>200000000</nanosec></heartbeatPeriod></times>
+    <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
+  </data_writer>
 </profiles>

@@ -80,7 +80,8 @@ class Realtime(Schedule):
             self._deadline = min(self._deadline + (1 + DRIFT) * period, now + LATEST * period)
             self._new_from = now + SAME_TICK * period
         else:
-            self._awaited = {name for name in self._awaited if self._is_new(name)}
+            # If all are late, all stay awaited, or the first of them would make a set by itself.
+            self._awaited = set(filter(self._is_new, self._awaited)) or self._awaited
             self._opens = max(self._opens + (1 - DRIFT) * period, now)
             self._deadline += period
             self._new_from = now  # or readings that come just after each deadline would never lead

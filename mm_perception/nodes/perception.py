@@ -54,6 +54,7 @@ class PerceptionNode(StackNode):
         self._ticks, self._trusted, self._step, self._refresh_due = 0, False, 0, 0.0
         self._stamps: dict[str, int] = {}
         self._messages = dict.fromkeys(rig.sensors, 0)
+        self._outdated, self._outdated_until = set[str](), 0.0
         self._time = math.inf
         self._now()
         self._latents = self.create_publisher(Latent, "latent", NEWEST)
@@ -89,21 +90,30 @@ class PerceptionNode(StackNode):
             self._sent = np.where(np.isfinite(guard.sent), guard.sent, self._sent)
 
     def _hear_world(self, step: WorldStep) -> None:
-        if step.step == 0:
+        if step.step == 0 or step.ended:
             self._forget()
-        if not step.ended:
+        if step.ended:
+            # A tick on some readings of each episode would look like sensors that disagree.
+            self._outdated = {
+                name for name, its in self._perception.health.items() if its.state == health.OK
+            }
+            self._outdated_until = time.monotonic() + 2 / self._rig.rate
+        else:
             self._step, now = nanoseconds(step.header.stamp), self._now()
             self._intake.schedule.announce(self._step, now)
 
     def _hear_sensor(self, name: str, message: Any) -> None:
         now = self._now()
         self._messages[name] += 1
+        self._outdated.discard(name)
         if hasattr(message, "header"):
             self._stamps[name] = nanoseconds(message.header.stamp)
         self._intake.arrive(name, message, now, self._stamps.get(name, 0))
 
     def poll(self, now: float) -> float:
         """Tick if it is time."""
+        if self._outdated and now < self._outdated_until:
+            return self._outdated_until
         if (ours := self._now()) >= self._intake.schedule.due():
             self._tick(ours)
         elif now >= self._refresh_due:

@@ -48,6 +48,12 @@ def test_at_any_phase_and_after_any_pause_ticks_soon_follow_the_readings(rig, st
     assert np.abs(times[:, None] - rounds - 3e-4).min(1).max() < 1e-6
 
 
+def test_a_set_that_comes_late_is_not_split_between_two_ticks(rig):
+    rounds = np.r_[np.arange(0.01, 1, PERIOD), np.arange(1.03, 2, PERIOD)]
+    arrivals = [(at + i * 1e-3, name) for at in rounds for i, name in enumerate(rig.sensors)]
+    assert not [at for at, _ in play(rig, arrivals, 2) if 1.03 <= at < 1.0329]
+
+
 def test_a_silent_camera_leaves_within_a_tenth_of_a_second_and_costs_no_tick(rig):
     ticks = play(rig, together(rig, 2, left=1.0), 2)
     assert next(at for at, lost in ticks if lost == ["left"]) - 0.985 < 0.1
