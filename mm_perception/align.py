@@ -115,7 +115,10 @@ class Lockstep(Schedule):
         return True
 
     def announce(self, stamp: int, now: float) -> None:
-        """Note the step to tick for."""
+        """Note the step to tick for. A sensor that missed the last one is not awaited again."""
+        if (last := self._step) is not None:  # or each new step would renew the wait for it
+            stamps = self._stamps
+            self._awaited = {n for n in self._awaited if (at := stamps[n]) and at >= last}
         self._step, self._since = stamp, now
 
     def due(self) -> float:

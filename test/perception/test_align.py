@@ -120,3 +120,18 @@ def test_lockstep_ticks_once_a_step_and_waits_once_for_a_silent_sensor(rig):
     assert step(3, 2.0, ["right", "wrist", "hand"]) == (0, ["left"])
     assert math.isclose(schedule.due(), 2.0 + LOCKSTEP_IDLE)
     assert schedule.tick(schedule.due()) == list(rig.sensors)
+
+
+@pytest.mark.parametrize("every", [PERIOD, LOCKSTEP_PATIENCE / 2])
+def test_a_world_that_sends_sooner_than_the_patience_is_not_kept_waiting_by_a_silent_sensor(
+    rig, every
+):
+    schedule, lost = Lockstep(rig, 0.0), {}
+    for step in range(1, 5):
+        now = step * every
+        schedule.announce(step, now)
+        for name in "right", "wrist", "hand":
+            schedule.arrive(name, step, now)
+        if schedule.due() <= now:
+            lost[step] = schedule.tick(now)
+    assert lost == {2: ["left"], 3: ["left"], 4: ["left"]}
