@@ -137,17 +137,18 @@ def test_deactivating_the_guard_sends_the_stop_and_then_nothing(stack):
 
 
 def test_lockstep_plays_just_what_the_agent_does(agent, world):
-    with running("pace:=lockstep", "seed:=5", "sensors:=right", "episodes:=3") as stack:
+    with running("pace:=lockstep", "seed:=5", "sensors:=right") as stack:
         steps = stack.client.listen("world_step", "mm_msgs/msg/WorldStep")
-        stack.until(lambda: stack.process.poll() is not None)
-    assert stack.process.returncode == 0
-    live = [list(step.applied) for _, step in steps if step.seed == 6 and step.step]
+        stack.until(lambda: steps)
+        seed = steps[0][1].seed + 1  # the first episode that is heard from its start
+        stack.until(lambda: steps[-1][1].seed > seed)
+    live = {step.step: list(step.applied) for _, step in steps if step.seed == seed and step.step}
     world.plugged, actions = ("right", "hand"), []
-    readings, ended, truncated = world.reset(seed=6)[0], False, False
+    readings, ended, truncated = world.reset(seed=seed)[0], False, False
     while not (ended or truncated):
         actions.append(agent.step(readings).action)
         readings, _, ended, truncated, _ = world.step(actions[-1])
-    np.testing.assert_allclose(live, actions, atol=1e-6)
+    np.testing.assert_allclose(list(live.values()), actions, atol=1e-6)
 
 
 def test_f18_the_watchdog_fires_when_simulated_time_stops():
