@@ -35,7 +35,7 @@ class Condition:
 def conditions(rig: Rig) -> list[Condition]:
     """The sensor subsets, then all sensors under dropout, then all in a changed room."""
     found = [
-        Condition("all" if subset == rig.optional else "+".join(subset) or "none", subset)
+        Condition(evidence.name_of(subset, rig.optional), subset)
         for subset in evidence.subsets(rig.optional)
     ]
     if rig.optional:

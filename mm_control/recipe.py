@@ -7,19 +7,26 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from mm_perception import documents, shipped
+from mm_perception.data.inferred_rig import infer
+from mm_perception.data.npz import LABEL, Npz
 from mm_perception.documents import Section
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
 
 MAX_SEED = 2**31 - 1
 MAX_EPISODES = 20_000
-WORLD_STEPS, RECORDING_STEPS = 8000, 3000
+WORLD_STEPS, RECORDING_STEPS, ARRAY_STEPS = 8000, 3000, 2000
+TICKS, SAMPLES = 48, 64  # in a batch
+RECORDING_JITTER, ARRAY_JITTER = 0.02, 0.2
 
 
 class Data(Section):
-    """A robot's recordings, or how much to collect from a simulated world."""
+    """A robot's recordings, a file of arrays, or how much to collect from a simulated world."""
 
     path: Path | None = None
+    test: Path | None = None  # arrays to score on; by default a fifth is held out
+    sensors: tuple[str, ...] | None = None  # the arrays to use; by default all
+    label: Literal["target", "sensor", "unseen"] = "target"  # its part in training the fusion
     demonstrations: int = Field(default=400, ge=1, le=MAX_EPISODES)  # by the expert, with noise
     rounds: int = Field(default=2, ge=0, le=20)  # where the policy acts and the expert corrects
     corrections: int = Field(default=200, ge=1, le=MAX_EPISODES)  # episodes in each of those
@@ -30,10 +37,11 @@ class Learner(Section):
 
     learner: Literal["imitation"] = "imitation"
     steps: int | None = Field(default=None, ge=1)
-    batch: int = Field(default=48, ge=8, le=4096)  # ticks
+    batch: int | None = Field(default=None, ge=8, le=4096)  # ticks or samples
     learning_rate: float = Field(default=3e-3, gt=0)
     state_weight: float = Field(default=1.0, ge=0)  # of the loss that sees a world's true state
-    jitter: float = Field(default=0.02, ge=0)  # on recorded numbers, in standard deviations
+    jitter: float | None = Field(default=None, ge=0)  # on numbers, in standard deviations
+    augment: bool = True
 
 
 class Measurement(Section):
@@ -55,16 +63,48 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _check_data(self) -> Self:
+        if not self.rig.actions:
+            return self._check_arrays()
+        for key in "test", "sensors", "label":
+            if getattr(self.data, key) != getattr(Data(), key):
+                raise InputError(f"data.{key} is for the recipe `arrays`. Leave it out.")
+        if _is_arrays(self.data.path):
+            raise InputError(
+                "Arrays have no actions to learn. Use: mm train arrays --data FILE.npz"
+            )
         if self.rig.world and self.data.path:
             raise InputError("A simulated rig learns from its world's expert. Leave the data out.")
         if not (self.rig.world or self.data.path):
             raise InputError("A robot learns from recordings. Give --data PATH.")
         return self
 
+    def _check_arrays(self) -> Self:
+        if self.rig.required:
+            raise InputError("Any array may be missing. Remove `required` from the rig.")
+        if self.data.test == self.data.path:
+            raise InputError("data.test is the training data. Give another file, or leave it out.")
+        return self
+
+    @property
+    def batch(self) -> int:
+        """Ticks or samples in a step of fitting."""
+        return self.policy.batch or (TICKS if self.rig.actions else SAMPLES)
+
+    @property
+    def jitter(self) -> float | None:
+        """The noise on numeric readings in training, or None if no reading is augmented."""
+        if not self.policy.augment:
+            return None
+        if self.rig.world:
+            return 0.0
+        usual = RECORDING_JITTER if self.rig.actions else ARRAY_JITTER
+        return usual if self.policy.jitter is None else self.policy.jitter
+
     @property
     def steps(self) -> int:
         """Of fitting. Recordings are small, so by default they get fewer."""
-        return self.policy.steps or (WORLD_STEPS if self.rig.world else RECORDING_STEPS)
+        usual = WORLD_STEPS if self.rig.world else RECORDING_STEPS
+        return self.policy.steps or (usual if self.rig.actions else ARRAY_STEPS)
 
     @classmethod
     def load(cls, name: str, overrides: Sequence[str] = (), data: Path | None = None) -> Self:
@@ -76,8 +116,7 @@ class Recipe(Section):
         document = documents.read(path)
         if isinstance(rig := document.get("rig"), str) and (path.parent / rig).is_file():
             document["rig"] = str(path.parent / rig)
-        if isinstance(its := document.get("data"), dict) and isinstance(its.get("path"), str):
-            its["path"] = path.parent / Path(its["path"]).expanduser()
+        _resolve_data(document, path.parent)
         settings = _settings(overrides) | ({"data.path": data} if data else {})
         if "rig" in settings:
             document["rig"] = settings.pop("rig")
@@ -85,11 +124,37 @@ class Recipe(Section):
             document["rig"] = Rig.load(document["rig"]).model_dump(exclude_defaults=True)
         for key, value in settings.items():
             _assign(document, key, value)
-        if isinstance(its := document.get("data"), dict) and its.get("path"):
-            its["path"] = Path(str(its["path"])).expanduser().resolve()
+        _resolve_data(document, Path())
+        if isinstance(rig := document.setdefault("rig", {}), dict) and not rig.keys() & {
+            "actions",
+            "world",
+        }:
+            its = documents.validate(Data, document.get("data", {}), f"Recipe {name}, data")
+            document["rig"] = _rig_of_arrays(its, rig)
         if isinstance(fusion := document.get("fusion"), dict):
             fusion.setdefault("method", "f2c")
         return documents.validate(cls, document, f"Recipe {name}")
+
+
+def _is_arrays(path: Path | None) -> bool:
+    return bool(path and path.suffix.lower() == ".npz")
+
+
+def _resolve_data(document: dict[str, Any], folder: Path) -> None:
+    for key in "path", "test":
+        if isinstance(its := document.get("data"), dict) and its.get(key):
+            its[key] = (folder / Path(str(its[key])).expanduser()).resolve()
+
+
+def _rig_of_arrays(data: Data, stated: dict[str, Any]) -> dict[str, Any]:
+    if not (data.path and _is_arrays(data.path)):
+        raise InputError(
+            "A recipe with no rig, or whose rig has no `actions`, learns from arrays. Give "
+            "--data FILE.npz, or a rig with actions."
+        )
+    file = Npz(data.path)
+    names = [name for name in data.sensors or file.sensors if name != LABEL]
+    return infer(file, names + [LABEL] * (bool(names) and data.label == "sensor"), stated)
 
 
 def _settings(overrides: Sequence[str]) -> dict[str, Any]:

@@ -33,8 +33,13 @@ _REMEDY = "Copy or train the bundle again."
 
 
 def encoder(sensor: str) -> str:
-    """The name of a sensor's graph. The others are `fusion` and `policy`."""
+    """The name of a sensor's graph. The others are `fusion`, `policy` and `classifier`."""
     return f"encoder-{sensor}"
+
+
+def decoder(sensor: str) -> str:
+    """The name of the graph that makes a sensor's reading from a latent, where there is one."""
+    return f"decoder-{sensor}"
 
 
 class Manifest(Section):
@@ -52,8 +57,10 @@ class Manifest(Section):
     def _check_graphs(self) -> Self:
         for subset in self.evidence.trusted + self.evidence.untrusted:
             self.rig.check_sensors(subset)
-        needed = {"fusion", "policy", *map(encoder, self.rig.sensors)}
-        if set(self.graphs) != needed:
+        needed = {"fusion", *map(encoder, self.rig.sensors), *["policy"] * bool(self.rig.actions)}
+        if self.evidence.classes:
+            needed.add("classifier")
+        if set(self.graphs).difference(map(decoder, self.rig.sensors)) != needed:
             raise InputError(
                 f"Its rig needs the graphs {sorted(needed)}, not {sorted(self.graphs)}."
             )

@@ -15,6 +15,7 @@ Subset = tuple[str, ...]  # optional sensors, in the rig's order; the required o
 
 KEPT_GAIN = 0.7
 EVERY_SUBSET_UP_TO = 3  # optional sensors
+CHEAP_SUBSETS_UP_TO = 6  # the same, where a subset costs only one fusion
 Z_95 = 1.96
 
 
@@ -44,14 +45,17 @@ class Score(Section):
 
 
 class Evidence(Section):
-    """What the bare policy scored, on episodes that it was not trained on."""
+    """What the bare policy or the classifier scored, on episodes or samples that it was not trained on."""
 
-    metric: Literal["success", "error"] = "success"  # in a world; on recordings
+    # In a world; on recordings; on arrays with labels; on arrays without.
+    metric: Literal["success", "error", "accuracy", "alignment"] = "success"
+    classes: tuple[str, ...] = ()  # that the graph `classifier` tells apart
     scale: tuple[float, ...] = ()  # of the error, for each value of the action
     first_seed: int = 0
     episodes: int = 0
     scores: dict[str, Score] = {}  # noqa: RUF012 (pydantic copies it)
     baselines: dict[str, dict[str, Score]] = {}  # noqa: RUF012
+    alignment: dict[str, float] = {}  # noqa: RUF012
     trusted: tuple[Subset, ...] = ()
     untrusted: tuple[Subset, ...] = ()
 
@@ -72,21 +76,28 @@ class Evidence(Section):
         return any(present >= subset and subset not in never for subset in whole(self.trusted))
 
 
-def subsets(names: Sequence[str], seed: int = 0) -> list[Subset]:
+def subsets(
+    names: Sequence[str], seed: int = 0, every_up_to: int = EVERY_SUBSET_UP_TO
+) -> list[Subset]:
     """The subsets to train on or measure, largest first.
 
     For a few sensors that is all of them. For more it is all, none, each alone, all but each, and
     as many again at random, so that the count grows with the sensors and not as 2^N.
     """
     count = len(names)
-    sizes = range(count + 1) if count <= EVERY_SUBSET_UP_TO else (0, 1, count - 1, count)
+    sizes = range(count + 1) if count <= every_up_to else (0, 1, count - 1, count)
     chosen = {picked for size in sizes for picked in itertools.combinations(range(count), size)}
-    if count > EVERY_SUBSET_UP_TO:
+    if count > every_up_to:
         rng = random.Random(seed)
         for _ in range(count):
             chosen.add(tuple(sorted(rng.sample(range(count), rng.randint(2, count - 2)))))
     ordered = sorted(chosen, key=lambda picked: (-len(picked), picked))
     return [tuple(names[index] for index in picked) for picked in ordered]
+
+
+def name_of(subset: Subset, every: Subset) -> str:
+    """A subset's name in scores."""
+    return "all" if subset == every else "+".join(subset) or "none"
 
 
 def deserving_trust(scores: Mapping[Subset, Score], floors: Sequence[Score]) -> list[Subset]:

@@ -8,6 +8,8 @@ from mm_perception.bundle import Bundle, encoder
 from mm_perception.errors import InputError
 from mm_perception.runtime import Graph
 
+BATCH = 256  # readings that are encoded at once
+
 
 class Networks:
     """Loads the graphs and warms them up. Every subset of sensors uses the same ones."""
@@ -29,6 +31,9 @@ class Networks:
 
     def encode(self, name: str, ready: np.ndarray) -> np.ndarray:
         """The features [batch, size] of a sensor's preprocessed readings."""
+        if len(ready) > BATCH:
+            parts = np.split(ready, range(BATCH, len(ready), BATCH))
+            return np.concatenate([self.encode(name, part) for part in parts])
         return self._encoders[name]({"reading": ready})[0]
 
     def fuse(
@@ -36,16 +41,22 @@ class Networks:
         features: Mapping[str, np.ndarray],
         carry: np.ndarray | None = None,
         sent: np.ndarray | None = None,
+        present: Mapping[str, np.ndarray] | None = None,
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """The latents of these sensors' features, and the next carry if there is one to keep.
 
         `carry` is None on an episode's first tick. `sent` is the command [action] before this one.
+        `present` marks the samples that have each sensor, if not all do.
         """
         count = max(map(len, features.values()), default=1)
         # A graph must be fed every input. The mask keeps the blanks out of the result.
         inputs = {name: blank.repeat(count, 0) for name, blank in self._blanks.items()}
         inputs |= {f"feature-{name}": feature for name, feature in features.items()}
         inputs["mask"][:] = [name in features for name in self._sensors]
+        if present:
+            inputs["mask"] = np.stack(
+                [present.get(n, np.zeros(count)) for n in self._sensors], 1, dtype=np.float32
+            )
         if carry is not None:
             inputs["carry"], inputs["sent"][:] = carry, sent
         latents, *kept = self._fusion(inputs)

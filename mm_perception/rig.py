@@ -51,12 +51,12 @@ class Trust(Section):
 
 
 class Rig(Section):
-    """Rate, sensors, action and limits."""
+    """Rate, sensors, action and limits. A rig with no actions only perceives."""
 
     rate: float = Field(ge=1, le=MAX_RATE)  # ticks a second
     world: World | None = None
     sensors: dict[Name, AnySensor] = Field(min_length=1, max_length=MAX_SENSORS)
-    actions: dict[Name, ActionGroup] = Field(min_length=1)
+    actions: dict[Name, ActionGroup] = {}  # noqa: RUF012 (pydantic copies it)
     trust: Trust = Trust()
     max_run: float | None = Field(default=None, gt=0)  # seconds from arming to disarming
 
@@ -68,6 +68,8 @@ class Rig(Section):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
+        if self.world and not self.actions:
+            raise InputError("A simulated rig needs its world's `actions`. Add them.")
         for name in RESERVED.intersection(self.sensors):
             raise InputError(f"{name!r} names a condition in evidence. Rename that sensor.")
         for subset in self.trust.always + self.trust.never:
@@ -95,7 +97,7 @@ class Rig(Section):
                 raise InputError(
                     f"{place} has a topic or device, but a `world` has none. Remove it."
                 )
-            if not self.world and count != 1:
+            if not self.world and (count > 1 or (self.actions and not count)):
                 either = " or a `device`, not both" if place.startswith("sensors") else ""
                 raise InputError(f"Give {place} a `topic`{either}.")
         owners: dict[str, str] = {}

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from mm_control.evaluation import Condition
-from mm_control.learn.imitation import Pupil, fusion_options
+from mm_control.learn.imitation import Pupil
 from mm_control.recipe import Recipe
 from mm_perception.bundle import Bundle
 from mm_perception.data.episodes import Episodes
+from mm_perception.fusion import checked_options
 from mm_perception.rig import Trust
 
 BLIND_STEPS = 4000  # at most; it has no pictures to learn
@@ -29,7 +30,7 @@ def wanted(recipe: Recipe, tried: list[Condition]) -> Iterator[tuple[str, Recipe
             "policy": recipe.policy.model_copy(update={"steps": min(recipe.steps, BLIND_STEPS)}),
         }
         yield "blind", recipe.model_copy(update=blind), [Condition("none", ())]
-    shared = fusion_options(recipe).model_dump(include={"latent", "encoder"})
+    shared = checked_options(recipe.fusion).model_dump(include={"latent", "encoder"})
     headline = [c for c in tried if len(c.sensors) in (1, len(rig.optional))]
     for name in recipe.evidence.baselines:
         yield name, recipe.model_copy(update={"fusion": FUSIONS[name] | shared}), headline

@@ -17,24 +17,17 @@ from torch.nn import functional
 from mm_control import workers
 from mm_control.recipe import Recipe
 from mm_control.recorded_evaluation import horizon, motion_scale
-from mm_perception import documents
 from mm_perception.bundle import Bundle
 from mm_perception.data.episodes import Episodes
-from mm_perception.errors import InputError, check_known
-from mm_perception.fusion import METHODS
-from mm_perception.fusion.encoders import Standardise, mlp
+from mm_perception.errors import InputError
+from mm_perception.fusion import METHODS, checked_options
 from mm_perception.fusion.export import export
 from mm_perception.fusion.fit import Fit, best_device
-from mm_perception.fusion.method import HIDDEN, Method, Options
+from mm_perception.fusion.layers import HIDDEN, Standardise, mlp
+from mm_perception.fusion.method import Method
 from mm_perception.limits import Limits
 
 SMOOTH_BELOW = 0.1  # of an action's reach
-
-
-def fusion_options(recipe: Recipe) -> Options:
-    """The recipe's `fusion`, checked by its method and with that method's defaults."""
-    check_known("fusion.method", str(recipe.fusion["method"]), METHODS)
-    return documents.validate(METHODS[recipe.fusion["method"]].Options, recipe.fusion, "fusion")
 
 
 class _Policy(nn.Module):
@@ -74,11 +67,11 @@ class Pupil:
     """
 
     def __init__(self, recipe: Recipe, first: Episodes, checkpoint: Path) -> None:
-        options, rig = fusion_options(recipe), recipe.rig
+        options, rig = checked_options(recipe.fusion), recipe.rig
         self._recipe = recipe.model_copy(update={"fusion": options.model_dump()})
         torch.manual_seed(recipe.seed)
         self._method = METHODS[options.method](rig, options)
-        self._method.calibrate(first)
+        self._method.calibrate(first.readings, first.present)
         if rig.world:
             low, high = Limits(rig).low, Limits(rig).high
             self._length, centre, reach = 1, (high + low) / 2, (high - low) / 2
@@ -92,7 +85,7 @@ class Pupil:
         model, state_size = nn.ModuleList([self._method, self._policy]), first.states.shape[1]
         if state_size:
             self._standardise = Standardise(state_size)
-            self._standardise.calibrate(first.states)
+            self._standardise.calibrate(torch.from_numpy(first.states))
             self._state_head = nn.Linear(self._method.latent_size, state_size)
             model += [self._standardise, self._state_head]
         rate = recipe.policy.learning_rate
@@ -106,13 +99,13 @@ class Pupil:
     def learn(self, episodes: Episodes, until: int, what: str) -> None:
         """Train on these episodes up to step `until`."""
         window, settings, device = self._method.window, self._recipe.policy, best_device()
-        jitter = 0.0 if self._recipe.rig.world else settings.jitter
+        jitter = self._recipe.jitter
         starts = episodes.window_starts(window)
         if not starts.size:
             raise InputError(f"No episode has the {window} ticks that memory trains on.")
 
         def losses() -> dict[str, Tensor]:
-            drawn = torch.randint(len(starts), (settings.batch // window,)).numpy()
+            drawn = torch.randint(len(starts), (max(self._recipe.batch // window, 2),)).numpy()
             rows = starts[drawn] + np.arange(window)[:, None]
 
             def batch(values: np.ndarray) -> Tensor:
@@ -120,7 +113,9 @@ class Pupil:
 
             readings = {name: batch(values) for name, values in episodes.readings.items()}
             present = torch.stack([batch(episodes.present[name]) for name in readings], -1)
-            latents, terms = self._method.unroll(readings, present, batch(episodes.sent), jitter)
+            latents, terms = self._method.unroll(
+                readings, present, batch(episodes.sent), jitter, self._fit.progress
+            )
             wanted = torch.from_numpy(episodes.chunks(rows, self._length)).to(device).flatten(2)
             error = (self._policy(latents) - wanted[:, None]) / self._policy.reach.clamp(min=1e-6)
             terms["action"] = functional.smooth_l1_loss(
@@ -139,4 +134,5 @@ class Pupil:
     def bundle(self, episodes: Episodes) -> Bundle:
         """The model as it stands, exported, and checked on these episodes."""
         recipe = self._recipe.model_dump(mode="json", exclude={"rig"})
-        return replace(export(self._method, self._policy, episodes), recipe=recipe)
+        bundle = export(self._method, {"policy": self._policy}, episodes.readings, episodes.sent)
+        return replace(bundle, recipe=recipe)

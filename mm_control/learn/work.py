@@ -25,13 +25,7 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
     It is removed once the block succeeds, or fails on bad input before any fitting.
     """
     out = out.resolve()
-    # Adding a baseline to an interrupted run keeps what that run has done.
-    identity = hashlib.sha256(recipe.model_dump_json(exclude={"evidence": {"baselines"}}).encode())
-    if recipe.data.path:
-        for file in sorted([recipe.data.path, *recipe.data.path.rglob("*")]):
-            with suppress(OSError):
-                identity.update(f"{file} {file.stat().st_size} {file.stat().st_mtime}".encode())
-    work = out.with_name(f"{out.name}.work") / identity.hexdigest()[:12]
+    work = out.with_name(f"{out.name}.work") / identity(recipe)
     if work.exists():
         print(f"Resuming from {work}.", file=sys.stderr)
     try:
@@ -51,6 +45,17 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
                 _remove(work)
             raise
         _remove(work)
+
+
+def identity(recipe: Recipe) -> str:
+    """A name that changes with the recipe and its data."""
+    # Adding a baseline to an interrupted run keeps what that run has done.
+    digest = hashlib.sha256(recipe.model_dump_json(exclude={"evidence": {"baselines"}}).encode())
+    if recipe.data.path:
+        for file in sorted([recipe.data.path, *recipe.data.path.rglob("*")]):
+            with suppress(OSError):
+                digest.update(f"{file} {file.stat().st_size} {file.stat().st_mtime}".encode())
+    return digest.hexdigest()[:12]
 
 
 def kept(path: Path, kind: type[T], make: Callable[[], T]) -> T:

@@ -1,20 +1,30 @@
-"""The usual policy, as a baseline: all features joined, the missing ones zeroed."""
+"""The usual policy, as a baseline: all features joined, the missing ones zeroed.
+
+It has no loss of its own. With no policy or label to learn from, it is a masked autoencoder: it
+reconstructs every sensor from those that it is given.
+"""
+
+from itertools import repeat
 
 import torch
 from torch import Tensor
 
 from mm_perception.fusion import method
-from mm_perception.fusion.encoders import mlp
-from mm_perception.fusion.method import HIDDEN, Fused, Method
+from mm_perception.fusion.batch import Batch
+from mm_perception.fusion.layers import HIDDEN, joined, mlp
+from mm_perception.fusion.method import Fused, Losses, Method
 from mm_perception.rig import Rig
 
 
 class Concat(Method):
     """One network on the joined features. It is twice as wide as an expert, to match their size."""
 
+    NEEDS_OPTIONAL = False
+
     class Options(method.Options):
         """With `dropout` it trains on sensor subsets, and is told which sensors are present."""
 
+        FAITHFUL = {"alignment": 0}  # noqa: RUF012
         dropout: bool = False
 
     def __init__(self, rig: Rig, options: Options) -> None:
@@ -22,6 +32,11 @@ class Concat(Method):
         flags = len(self.feature_sizes) if options.dropout else 0
         size = sum(self.feature_sizes) + flags + self.context_size
         self.network = mlp(size, 2 * HIDDEN, 2 * HIDDEN, options.latent)
+        self.add_decoders(repeat(options.latent))
+
+    def beside_task(self) -> float:
+        """None."""
+        return 0.0
 
     def fuse(
         self,
@@ -32,8 +47,11 @@ class Concat(Method):
         sent: Tensor,
     ) -> Fused:
         """Join and transform."""
-        parts = [torch.where(here, x, 0) for x, here in zip(features, present, strict=True)]
-        if self.options.dropout:
-            parts += [here.float() for here in present]
-        parts.append(context.expand(*carry.shape[:-1], -1))
-        return Fused(self.network(torch.cat(parts, -1)), carry, {})
+        parts = joined(features, present, flags=self.options.dropout)
+        if self.context_size:
+            parts.append(context.expand(*carry.shape[:-1], -1))
+        return Fused(self.network(torch.cat(parts, -1)), carry)
+
+    def losses(self, batch: Batch) -> Losses:
+        """Reconstruction, from one of the subsets for each sample."""
+        return {"reconstruction": self.errors(batch, batch.some_states())}

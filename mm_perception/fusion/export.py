@@ -1,18 +1,17 @@
-"""The one exporter: any method and policy to ONNX graphs, checked against torch."""
+"""The one exporter: any method and its heads to ONNX graphs, checked against torch."""
 
 import copy
-import logging
+import io
 import warnings
 from collections.abc import Mapping
 
 import numpy as np
+import onnx
 import torch
-from onnxscript import ir
 from torch import Tensor, nn
 
 from mm_perception import evidence
-from mm_perception.bundle import Bundle, encoder
-from mm_perception.data.episodes import Episodes
+from mm_perception.bundle import Bundle, decoder, encoder
 from mm_perception.evidence import Evidence
 from mm_perception.fusion.method import Method
 from mm_perception.networks import Networks
@@ -21,6 +20,9 @@ from mm_perception.runtime import Graph
 OPSET = 18
 CHECKED_TICKS = 12
 TOLERANCE = 2e-3
+
+Heads = Mapping[str, nn.Module]  # graph's name: what it makes of a latent
+Readings = Mapping[str, np.ndarray]
 
 
 class ExportError(RuntimeError):
@@ -41,12 +43,29 @@ class _Fusion(nn.Module):
         return (latent, fused.carry) if memory else (latent,)
 
 
-def export(method: Method, policy: nn.Module, episodes: Episodes) -> Bundle:
-    """A bundle with no evidence yet, whose graphs agree with torch on the first of `episodes`."""
-    method, policy = copy.deepcopy(method).cpu().eval(), copy.deepcopy(policy).cpu().eval()
+class _Generator(nn.Module):
+    """From a latent to one optional sensor's preprocessed reading."""
+
+    def __init__(self, method: Method, index: int) -> None:
+        super().__init__()
+        self.method, self._index = method, index
+
+    def forward(self, latent: Tensor) -> Tensor:
+        code = self.method.code(self._index, latent[:, : self.method.options.latent])
+        reading: Tensor = self.method.decoders[self._index](code)
+        return reading
+
+
+def export(method: Method, heads: Heads, readings: Readings, sent: np.ndarray) -> Bundle:
+    """A bundle with no evidence yet, whose graphs agree with torch on the first of the readings."""
+    method = copy.deepcopy(method).cpu().eval()
+    heads = {name: copy.deepcopy(head).cpu().eval() for name, head in heads.items()} | {
+        decoder(method.optional[index]): _Generator(method, index).eval()
+        for index in range(len(method.decoders))
+    }
     rig, graphs, inputs = method.rig, {}, {}
     for name, module in zip(rig.sensors, method.encoders, strict=True):
-        reading = torch.from_numpy(episodes.readings[name][[0, 0]])
+        reading = torch.from_numpy(readings[name][[0, 0]])
         graphs[encoder(name)] = _graph(module, {"reading": reading}, ["feature"])
         inputs[f"feature-{name}"] = torch.zeros(2, module.size)
     inputs["mask"], outputs = torch.ones(2, len(rig.sensors)), ["latent"]
@@ -57,62 +76,72 @@ def export(method: Method, policy: nn.Module, episodes: Episodes) -> Bundle:
         }
         outputs.append("next_carry")
     graphs["fusion"] = _graph(_Fusion(method).eval(), inputs, outputs)
-    graphs["policy"] = _graph(policy, {"latent": torch.zeros(2, method.latent_size)}, ["action"])
+    graphs |= {name: head_graph(head, method.latent_size) for name, head in heads.items()}
     bundle = Bundle(rig, graphs, Evidence(), {})
-    check(bundle, method, policy, episodes)
+    check(bundle, method, heads, readings, sent)
     return bundle
 
 
+def head_graph(head: nn.Module, latent_size: int) -> bytes:
+    """The graph of a module on the CPU that takes latents."""
+    return _graph(head, {"latent": torch.zeros(2, latent_size)}, ["output"])
+
+
 @torch.no_grad()
-def check(bundle: Bundle, method: Method, policy: nn.Module, episodes: Episodes) -> None:
+def check(
+    bundle: Bundle, method: Method, heads: Heads, readings: Readings, sent: np.ndarray
+) -> None:
     """Compare the deployed path with torch over a run of ticks, on each sensor subset."""
-    rig, ticks = bundle.rig, range(min(CHECKED_TICKS, len(episodes)))
-    networks, exported_policy = Networks(bundle), Graph(bundle.graphs["policy"])
-    features = [
-        module(torch.from_numpy(episodes.readings[name][ticks]))
-        for name, module in zip(rig.sensors, method.encoders, strict=True)
-    ]
-    for subset in evidence.subsets(rig.optional):
-        present = [name for name in rig.sensors if name in subset or name in rig.required]
-        mask = torch.tensor([[name in present for name in rig.sensors]], dtype=torch.float32)
-        carry = torch.zeros(1, method.carry_size)
-        our_carry = None
-        for tick in ticks:
-            sent = episodes.sent[tick]
-            latent, fused = method(
-                [x[[tick]] for x in features], mask, carry, torch.tensor(sent[None])
+    rig, networks, count = bundle.rig, Networks(bundle), min(CHECKED_TICKS, len(sent))
+    ready = {name: np.ascontiguousarray(readings[name][:count]) for name in rig.sensors}
+    pairs = zip(method.encoders, ready.values(), strict=True)
+    features = [module(torch.from_numpy(its)) for module, its in pairs]
+    encoded = {name: networks.encode(name, its) for name, its in ready.items()}
+    graphs = {name: Graph(bundle.graphs[name]) for name in heads}
+    # Without memory the ticks are independent, and make one batch.
+    steps = np.arange(count).reshape((-1, 1) if method.carry_size else (1, -1))
+    for subset in evidence.subsets(method.optional, every_up_to=evidence.CHEAP_SUBSETS_UP_TO):
+        present = [name for name in rig.sensors if name in subset or name not in method.optional]
+        mask = torch.tensor([[float(name in present) for name in rig.sensors]] * steps.shape[1])
+        carry, our_carry = torch.zeros(len(mask), method.carry_size), None
+        for rows in steps:
+            given = [x[rows] for x in features]
+            latent, (_, carry) = method(given, mask, carry, torch.from_numpy(sent[rows]))
+            ours, our_carry = networks.fuse(
+                {n: encoded[n][rows] for n in present}, our_carry, sent[rows[0]]
             )
-            carry = fused.carry
-            encoded = {n: networks.encode(n, episodes.readings[n][[tick]]) for n in present}
-            ours, our_carry = networks.fuse(encoded, our_carry, sent)
-            action = exported_policy({"latent": ours})[0]
-            for what, got, wanted in ("latent", ours, latent), ("action", action, policy(latent)):
-                if np.abs(got - wanted.numpy()).max() <= TOLERANCE * max(wanted.abs().max(), 1):
-                    continue
-                raise ExportError(
-                    f"With the sensors {present}, the exported {what} differs from torch's by "
-                    f"{np.abs(got - wanted.numpy()).max():.3g}. No bundle was written."
-                )
+            results = {"latent": (ours, latent)}
+            results |= {
+                n: (graphs[n]({"latent": ours})[0], head(latent)) for n, head in heads.items()
+            }
+            for what, (got, wanted) in results.items():
+                apart = np.abs(got - wanted.numpy()).max()
+                if not apart <= TOLERANCE * max(wanted.abs().max(), 1):
+                    raise ExportError(
+                        f"With the sensors {present}, the exported {what} differs from torch's by "
+                        f"{apart:.3g}. No bundle was written."
+                    )
 
 
 def _graph(module: nn.Module, inputs: Mapping[str, Tensor], outputs: list[str]) -> bytes:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    batched = torch.export.ShapesCollection()
-    for example in inputs.values():
-        batched[example] = {0: torch.export.Dim.DYNAMIC}
-    arguments = tuple(inputs.values())
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        shapes = batched.dynamic_shapes(module, arguments)
-        traced = torch.export.export(module, arguments, dynamic_shapes=shapes, strict=False)
-        program = torch.onnx.export(
-            traced,
+        torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=outputs,
+            dynamic_axes={name: {0: "batch"} for name in (*inputs, *outputs)},
             opset_version=OPSET,
-            verbose=False,
+            dynamo=False,  # tracing takes a thirtieth of the time
         )
-    assert program is not None
-    # Its notes hold stack traces, with the paths of the machine that trained it.
-    ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
-    graph: bytes = program.model_proto.SerializeToString()
+    model = onnx.load_from_string(file.getvalue())
+    # Tracing drops an input that the result does not depend on, yet every one will be fed.
+    for name in sorted(inputs.keys() - {given.name for given in model.graph.input}):
+        shape = ["batch", *inputs[name].shape[1:]]
+        model.graph.input.append(
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        )
+    graph: bytes = model.SerializeToString()
     return graph

@@ -1,47 +1,80 @@
-"""F2C's fusion: the inverse-variance weighted mean of one Gaussian expert for each sensor.
+"""F2C (Hwang et al., "Information-Theoretic State Space Model for Multi-View Reinforcement Learning").
 
-    z = sum_v(mu_v / sigma_v^2) / (PRIOR + sum_v(1 / sigma_v^2))
+Each sensor v that is present gives a Gaussian expert r^v. With `memory`, a transition expert r^0
+joins them from the second tick on; it predicts z from the last z and the command a that was sent.
+The posterior p is their inverse-variance weighted mean. For V sensors,
 
-in each dimension, over the sensors v that are present (Hwang et al., "Information-Theoretic State
-Space Model for Multi-View Reinforcement Learning"). With `memory`, a transition expert joins them
-from the second tick on; it predicts z from the last z and the command that was sent.
+    L = V/(V+1) * [sum_v rec_v(z) + NCE] + 1/(V+1) * [KL(p || r^0) + sum_v KL(p || r^v)]
 
-The paper's reconstruction, contrastive and KL terms are not used. The precisions are learnt from
-the policy's loss, so they are weights and not calibrated uncertainties.
+where NCE tells z_t from the other windows' by (z_{t-1}, a_{t-1}). With no tick before, r^0 in the
+loss is N(0, I) and there is no NCE. A sensor in a gap of the data has no expert and no terms.
 """
 
+from collections.abc import Iterator
+from itertools import repeat
+from typing import NamedTuple
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mm_perception.fusion import method
-from mm_perception.fusion.encoders import mlp
-from mm_perception.fusion.method import HIDDEN, Fused, Method
+from mm_perception.fusion.batch import Batch, where
+from mm_perception.fusion.decoders import NOMINAL
+from mm_perception.fusion.gaussians import LOG_PRECISION, Expert, Gaussian, kl, product, standard
+from mm_perception.fusion.method import Fused, Losses, Method, total
 from mm_perception.rig import Rig
 
-PRIOR = 0.1  # the precision of a zero-mean expert, which defines z when nothing is present
-LOG_PRECISION = 4.0  # its largest magnitude, so that no expert can silence the others
-MEMORY_WINDOW = 4
-TRANSITION_WEIGHT = 0.05
+PRIOR = 0.1  # the precision of a zero-mean expert, which the faithful form lacks
+BOUND = 4.0  # on a log precision, so that no expert can silence the others
+PAPER_WEIGHT = 5000.0  # of each summed squared error, in the faithful form
+PROJECTION = 64
+
+
+class Tick(NamedTuple):
+    """One tick of a training window. Each is [batch, ...]."""
+
+    before: Tensor  # the last z and the command; zeros on the first tick
+    predicted: Gaussian
+    posterior: Gaussian
+    state: Tensor  # a sample of it
 
 
 class F2C(Method):
     """Inverse-variance fusion, with or without memory."""
 
+    NEEDS_OPTIONAL = False
+
     class Options(method.Options):
         """With `memory`, the carry is the last z and a flag that says there is one."""
 
+        FAITHFUL = method.Options.FAITHFUL | {"memory": True, "window": 8}
         memory: bool = False
+        window: int = Field(default=4, ge=2, le=64)  # ticks that training unrolls, with memory
 
     def __init__(self, rig: Rig, options: Options) -> None:
         super().__init__(rig, options)
+        self._prior, bound = (0.0, LOG_PRECISION) if options.faithful else (PRIOR, BOUND)
+        sizes = [size + self.context_size for size in self.feature_sizes]
+        self.experts = nn.ModuleList(Expert(size, options.latent, bound) for size in sizes)
+        self.before_size = 0
+        if options.memory and rig.actions:
+            self.before_size = options.latent + rig.action_size
+            self.transition = Expert(self.before_size + self.context_size, options.latent, bound)
+            self.carry_size, self.window = options.latent + 1, options.window
+        self.add_training_parts()
 
-        def expert(size: int) -> nn.Module:
-            return mlp(size + self.context_size, HIDDEN, HIDDEN, 2 * options.latent)
+    def add_training_parts(self) -> None:
+        """What only the loss needs."""
+        self.add_decoders(repeat(self.options.latent))
+        if self.before_size and self.weight:
+            self.ask = nn.Linear(self.before_size, PROJECTION)
+            self.answer = nn.Linear(self.options.latent, PROJECTION)
 
-        self.experts = nn.ModuleList(map(expert, self.feature_sizes))
-        if options.memory:
-            self.transition = expert(options.latent + rig.action_size)
-            self.carry_size, self.window = options.latent + 1, MEMORY_WINDOW
+    def beside_task(self) -> float:
+        """A policy's loss alone trains the experts well, and decoding pictures is slow."""
+        return 0.0 if self.rig.actions and not self.options.faithful else super().beside_task()
 
     def fuse(
         self,
@@ -51,26 +84,60 @@ class F2C(Method):
         carry: Tensor,
         sent: Tensor,
     ) -> Fused:
-        """See the module's docstring."""
-        opinions = [
-            (expert(torch.cat([feature, context], -1)), here)
-            for expert, feature, here in zip(self.experts, features, present, strict=True)
-        ]
+        """The posterior's mean."""
+        experts = list(zip(self.opinions(features, context), present, strict=True))
         leading = carry.shape[:-1]
         if self.carry_size:
             given = [carry[..., :-1], sent.expand(*leading, -1), context.expand(*leading, -1)]
-            predicted, remembers = self.transition(torch.cat(given, -1)), carry[..., -1:] > 0.5
-            opinions.append((predicted, remembers))
-        weighted = carry.new_zeros(*leading, self.options.latent)
-        total = weighted + PRIOR
-        for opinion, here in opinions:
-            mean, raw = opinion.chunk(2, -1)
-            precision = (LOG_PRECISION * (raw / LOG_PRECISION).tanh()).exp()
-            weighted = weighted + torch.where(here, precision * mean, 0)
-            total = total + torch.where(here, precision, 0)
-        state = weighted / total
-        if not self.carry_size:
-            return Fused(state, carry, {})
-        error = (predicted.chunk(2, -1)[0] - state.detach()).abs() * remembers
-        carry = torch.cat([state, torch.ones_like(state[..., :1])], -1)
-        return Fused(state, carry, {"transition": TRANSITION_WEIGHT * error.mean()})
+            experts.append((self.transition(torch.cat(given, -1)), carry[..., -1:] > 0.5))
+        state = product(experts, carry.new_zeros(*leading, self.options.latent), self._prior).mean
+        if self.carry_size:
+            carry = torch.cat([state, torch.ones_like(state[..., :1])], -1)
+        return Fused(state, carry)
+
+    def opinions(self, features: list[Tensor], context: Tensor) -> list[Gaussian]:
+        """Each sensor's expert."""
+        pairs = zip(self.experts, features, strict=True)
+        return [expert(torch.cat([feature, context], -1)) for expert, feature in pairs]
+
+    def follow(self, batch: Batch, opinions: list[Gaussian]) -> Iterator[Tick]:
+        """The sampled states of the windows. With `dropout`, each tick has a subset of its own."""
+        present = batch.thinned() if self.options.dropout else batch.present
+        zero = torch.zeros_like(opinions[0].mean[0])
+        state, always = zero, torch.ones_like(present[0][0])
+        for tick, sent in enumerate(batch.sent):
+            pairs = zip(opinions, present, strict=True)
+            experts = [(Gaussian(r.mean[tick], r.precision[tick]), on[tick]) for r, on in pairs]
+            before, predicted = zero.new_zeros(len(zero), self.before_size), standard(zero)
+            if tick:
+                before = torch.cat([state, sent], -1)
+                predicted = self.transition(torch.cat([before, batch.context[tick]], -1))
+                experts.append((predicted, always))
+            posterior = product(experts, zero, self._prior)
+            state = posterior.sample()
+            yield Tick(before, predicted, posterior, state)
+
+    def losses(self, batch: Batch) -> Losses:
+        """See the module's docstring."""
+        opinions, count = self.opinions(batch.features, batch.context), len(batch.features)
+        ticks = list(self.follow(batch, opinions))
+        states = torch.stack([tick.state for tick in ticks])
+        posterior = Gaussian(*map(torch.stack, zip(*(t.posterior for t in ticks), strict=True)))
+        errors = [
+            self.error(batch, index, states)
+            * (PAPER_WEIGHT * decoder.size / NOMINAL if self.options.faithful else 1)
+            for index, decoder in enumerate(self.decoders)
+        ]
+        pairs = zip(opinions, batch.present, strict=True)
+        losses = {
+            "reconstruction": count * total(errors),
+            "transition": total(kl(t.posterior, t.predicted) for t in ticks).mean() / len(ticks),
+            "bottleneck": total(where(here, kl(posterior, expert)) for expert, here in pairs),
+        }
+        if len(ticks) > 1:
+            asked = self.ask(torch.stack([tick.before for tick in ticks[1:]]))
+            logits = asked @ self.answer(states[1:]).mT
+            losses["contrastive"] = (
+                -count * functional.log_softmax(logits, -1).diagonal(0, 1, 2).mean()
+            )
+        return {name: term / (count + 1) for name, term in losses.items()}

@@ -1,9 +1,11 @@
 """The one training loop. It can be killed at any moment, and resumes to the same result."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -59,7 +61,7 @@ class Fit:
         # makes training ten times slower.
         torch.set_num_threads(min(max(joblib.cpu_count() // 2, 1), MAX_THREADS))
         self._model.train()
-        saved_at = time.monotonic()
+        saved_at, unproven = time.monotonic(), None if self.step else self._snapshot()
         while self.step < until:
             torch.manual_seed(int(np.random.default_rng([self._seed, self.step]).integers(2**62)))
             done = (self.step + 1) / self._steps
@@ -72,19 +74,35 @@ class Fit:
                 self._model.parameters(), LARGEST_GRADIENT, foreach=True
             )
             if not norm.isfinite():
-                values = ", ".join(f"{name} {term.item():.3g}" for name, term in terms.items())
-                raise InputError(
-                    f"Training diverged at step {self.step} (losses: {values}). "
-                    "Lower policy.learning_rate."
-                )
+                raise self._divergence(terms)
+            if unproven:  # only now is it known to give a finite loss
+                self._save(unproven)
+                unproven = None
             self._optimiser.step()
             self.step += 1
             advance(1)
-            if self.step == until or time.monotonic() - saved_at > SAVE_EVERY:
-                self._save()
-                saved_at = time.monotonic()
+            if self.step == until:
+                self._save(self._snapshot())
+            elif time.monotonic() - saved_at > SAVE_EVERY:
+                saved_at, unproven = time.monotonic(), self._snapshot()
 
-    def _save(self) -> None:
+    @property
+    def progress(self) -> float:
+        """The share of all steps that is done."""
+        return self.step / self._steps
+
+    def _divergence(self, terms: dict[str, Tensor]) -> InputError:
+        lost = [f"the {name} loss is {x.item()}" for name, x in terms.items() if not x.isfinite()]
+        cause = ", ".join(lost) or "a gradient is not finite"
+        kept = f" The last good checkpoint is {self._checkpoint}." * self._checkpoint.exists()
+        return InputError(
+            f"Training diverged at step {self.step}: {cause}. Lower policy.learning_rate.{kept}"
+        )
+
+    def _snapshot(self) -> dict[str, Any]:
         state = {"model": self._model.state_dict(), "optimiser": self._optimiser.state_dict()}
+        return copy.deepcopy(state) | {"step": self.step}
+
+    def _save(self, snapshot: dict[str, Any]) -> None:
         with replacing(self._checkpoint) as file:
-            torch.save(state | {"step": self.step}, file)
+            torch.save(snapshot, file)

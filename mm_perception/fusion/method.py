@@ -1,30 +1,50 @@
 """The one interface of all fusion methods."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, cast
 
+import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, StrictBool, model_validator
 from torch import Tensor, nn
 
 from mm_perception import evidence
-from mm_perception.data.episodes import Episodes
 from mm_perception.documents import Section
-from mm_perception.fusion.encoders import Encoder, VectorEncoder, for_sensor
+from mm_perception.errors import InputError, check_known
+from mm_perception.fusion import decoders, encoders
+from mm_perception.fusion.batch import Batch, where
+from mm_perception.fusion.decoders import Decoder
+from mm_perception.fusion.encoders.encoder import Encoder, VectorEncoder
+from mm_perception.fusion.layers import sample_of
 from mm_perception.rig import Rig
 
-HIDDEN = 128
 REDRAWN = 0.5  # the chance that a training window's subset changes between two ticks
+
+Losses = dict[str, Tensor]
 
 
 class Options(Section):
     """What a recipe may say under `fusion`. Each method adds its own."""
 
+    # The defaults that `faithful` changes, so that the loss and the fusion are the paper's.
+    FAITHFUL: ClassVar[dict[str, Any]] = {"dropout": False, "supervised": False, "alignment": 0}
+
     method: str
+    faithful: StrictBool = False
     latent: int = Field(default=32, ge=1, le=1024)
     encoder: Literal["small", "resnet18"] = "small"  # of cameras
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
+    supervised: bool = True  # the policy's or the label's loss trains the fusion too
+    weight: NonNegativeFloat | None = None  # of the method's own loss, beside that one
+    alignment: NonNegativeFloat = 1.0  # of the pull of each subset's state to the complete one
+    sensor_weights: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (of reconstruction errors)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_in_the_paper(cls, given: Any) -> Any:
+        faithful = isinstance(given, Mapping) and given.get("faithful") is True
+        return cls.FAITHFUL | dict(given) if faithful else given
 
 
 class Fused(NamedTuple):
@@ -32,32 +52,48 @@ class Fused(NamedTuple):
 
     state: Tensor  # [..., options.latent]
     carry: Tensor  # [..., carry_size], for the next tick
-    losses: dict[str, Tensor]  # the method's own terms, when training
 
 
 class Method(nn.Module):
     """Encodes each sensor by itself, and fuses any subset of the optional ones.
 
-    The required sensors' features are the *context*. It conditions the fusion, and the latent is
+    The required sensors' features are the *context*. It may condition the fusion, and the latent is
     the fused state followed by it. A module holds no hidden state: memory is the carry.
     """
 
     Options: ClassVar[type[Options]] = Options
+    NEEDS_OPTIONAL = True  # whether it is of no use when every sensor is required
+    spread = 1.0  # what brings a state's numbers to a size of about 1
     carry_size = 0
     window = 1  # ticks that training unrolls
 
     def __init__(self, rig: Rig, options: Any) -> None:
         super().__init__()
-        self.rig, self.options = rig, options
+        self.rig, self.options, self.optional = rig, options, rig.optional
         self.encoders: Sequence[Encoder] = nn.ModuleList(  # type: ignore[assignment]
-            for_sensor(sensor, options.encoder) for sensor in rig.sensors.values()
+            encoders.for_sensor(sensor, options.encoder, acting=bool(rig.actions))
+            for sensor in rig.sensors.values()
         )
+        self.decoders: Sequence[Decoder] = ()
         order = list(rig.sensors)
-        self._optional = [order.index(name) for name in rig.optional]
+        self._optional = [order.index(name) for name in self.optional]
         self._required = [order.index(name) for name in rig.required]
         self.feature_sizes = [self.encoders[index].size for index in self._optional]
         self.context_size = sum(self.encoders[index].size for index in self._required)
         self.latent_size: int = options.latent + self.context_size
+        given = self.beside_task() if options.weight is None else options.weight
+        self.weight: float = given if options.supervised else 1.0
+
+    @classmethod
+    def check(cls, rig: Rig, options: Any) -> None:
+        """Refuse what it cannot do, before any data is collected."""
+        if cls.NEEDS_OPTIONAL and not rig.optional:
+            raise InputError(
+                f"fusion.method={options.method} fuses optional sensors, and every sensor is "
+                "required. Use f2c, or set `required: false`."
+            )
+        for name in options.sensor_weights:
+            check_known("optional sensor", name, rig.optional, "fusion.sensor_weights")
 
     @abstractmethod
     def fuse(
@@ -68,26 +104,63 @@ class Method(nn.Module):
         carry: Tensor,
         sent: Tensor,
     ) -> Fused:
-        """Fuse the optional sensors that are present.
+        """Fuse the optional sensors that are present. This is what is exported.
 
         Features are [batch, size], zero where never read, and `present` has a bool [..., batch, 1]
         for each. Leading axes, which `carry` has too, try several subsets of the same readings.
         `sent` is the command that followed the tick which made `carry`.
         """
 
+    @abstractmethod
+    def losses(self, batch: Batch) -> Losses:
+        """The named terms of the method's own loss."""
+
+    def beside_task(self) -> float:
+        """The default `weight`. This one brings a sum of reconstruction errors to about 1."""
+        return 1 / (decoders.NOMINAL * max(len(self.optional), 1))
+
+    def add_decoders(self, sizes: Iterable[int]) -> None:
+        """Make it generative, with a decoder for each optional sensor from a code of each size."""
+        if self.weight:
+            pairs = zip(self.optional, sizes, strict=False)
+            made = (decoders.for_sensor(self.rig.sensors[name], size) for name, size in pairs)
+            self.decoders = nn.ModuleList(made)  # type: ignore[assignment]
+
+    def code(self, index: int, state: Tensor) -> Tensor:
+        """What an optional sensor's decoder is given to generate it from a fused state."""
+        return state
+
+    def error(self, batch: Batch, index: int, code: Tensor, here: Tensor | None = None) -> Tensor:
+        """An optional sensor's reconstruction error, where it is present and `here` is set."""
+        counted = batch.present[index] if here is None else batch.present[index] & here
+        weight: float = self.options.sensor_weights.get(self.optional[index], 1.0)
+        return weight * where(counted, self.decoders[index].error(code, batch.targets[index]))
+
+    def errors(self, batch: Batch, code: Tensor, here: Tensor | None = None) -> Tensor:
+        """The sum of them all."""
+        return total(self.error(batch, index, code, here) for index in range(len(self.decoders)))
+
     def forward(
         self, features: Sequence[Tensor], mask: Tensor, carry: Tensor, sent: Tensor
     ) -> tuple[Tensor, Fused]:
         """The latent of one tick, from every sensor's features and a mask [..., batch, sensors]."""
-        context = torch.cat([features[0][:, :0], *(features[i] for i in self._required)], -1)
+        context = self._context(features)
         present = [mask[..., i : i + 1] > 0.5 for i in self._optional]
         fused = self.fuse([features[i] for i in self._optional], present, context, carry, sent)
+        if not self.context_size:
+            return fused.state, fused
         return torch.cat([fused.state, context.expand(*mask.shape[:-1], -1)], -1), fused
 
-    def calibrate(self, episodes: Episodes) -> None:
-        """Give each encoder the statistics of its training data."""
-        for name, encoder in zip(self.rig.sensors, self.encoders, strict=True):
-            encoder.calibrate(episodes.readings[name], episodes.present[name])
+    def calibrate(
+        self, readings: Mapping[str, np.ndarray], present: Mapping[str, np.ndarray]
+    ) -> None:
+        """Give each encoder and decoder the statistics of its training data."""
+        parts: list[tuple[str, Encoder | Decoder]] = [
+            *zip(self.rig.sensors, self.encoders, strict=True),
+            *zip(self.optional, self.decoders, strict=False),
+        ]
+        for name, part in parts:
+            part.calibrate(sample_of(readings[name], present[name]))
 
     def in_latent(self, sensor: str, place: int) -> tuple[int, Tensor, Tensor]:
         """Where the latent has one number of a required sensor, and its mean and deviation."""
@@ -98,41 +171,74 @@ class Method(nn.Module):
         return row, statistics.mean[place], statistics.deviation[place]
 
     def unroll(
-        self, readings: Mapping[str, Tensor], present: Tensor, sent: Tensor, jitter: float = 0.0
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+        self,
+        readings: Mapping[str, Tensor],
+        present: Tensor,
+        sent: Tensor,
+        jitter: float | None,
+        progress: float,
+    ) -> tuple[Tensor, Losses]:
         """Latents [time, subset, batch, latent] of training windows [time, batch, ...], and losses.
 
-        Each reading is augmented and encoded once, and then fused in every subset of the
-        sensors that are `present` [time, batch, sensor].
+        Each reading is augmented (unless `jitter` is None) and encoded once, and then fused in
+        every subset of the sensors that are `present` [time, batch, sensor].
         """
-        time, batch, _ = sent.shape
-        features = [
-            encoder(encoder.augment(readings[name], jitter).flatten(0, 1)).unflatten(
-                0, (time, batch)
+        features = []
+        for name, encoder in zip(self.rig.sensors, self.encoders, strict=True):
+            seen = readings[name] if jitter is None else encoder.augment(readings[name], jitter)
+            features.append(encoder(seen.flatten(0, 1)).unflatten(0, sent.shape[:2]))
+        subsets = self._subsets().to(sent.device)
+        latents = self._follow(
+            features, subsets if self.options.dropout else subsets[:1], present, sent
+        )
+        states, losses = latents[..., : self.options.latent], Losses()
+        if self.weight and self.optional:
+            targets = zip(self.decoders, self.optional, strict=False)
+            batch = Batch(
+                [features[index] for index in self._optional],
+                [present[..., index : index + 1] for index in self._optional],
+                [decoder.target(readings[name]) for decoder, name in targets],
+                self._context(features),
+                sent,
+                subsets[:, self._optional],
+                states,
+                progress,
             )
-            for name, encoder in zip(self.rig.sensors, self.encoders, strict=True)
-        ]
-        masks = self._masks().to(sent.device)
-        mask = masks[:, None].expand(-1, batch, -1)
-        carry = sent.new_zeros(len(masks), batch, self.carry_size)
-        latents, losses = [], dict[str, Tensor]()
+            losses = {name: self.weight * term for name, term in self.losses(batch).items()}
+        if self.options.alignment and states.shape[1] > 2 and not self.rig.actions:
+            complete = states[:, :1].detach()
+            apart = (states[:, 1:-1] - complete).square().mean()
+            losses["alignment"] = self.options.alignment * apart / (complete.var(2).mean() + 1e-6)
+        return (latents if self.options.supervised else latents.detach()), losses
+
+    def _context(self, features: Sequence[Tensor]) -> Tensor:
+        return torch.cat([features[0][..., :0], *(features[i] for i in self._required)], -1)
+
+    def _follow(
+        self, features: list[Tensor], subsets: Tensor, present: Tensor, sent: Tensor
+    ) -> Tensor:
+        time, batch, _ = sent.shape
+        mask = subsets[:, None].expand(-1, batch, -1)
+        carry = sent.new_zeros(len(subsets), batch, self.carry_size)
+        latents = []
         for tick in range(time):
             these = [feature[tick] for feature in features]
-            latent, fused = self(these, mask * present[tick], carry, sent[tick])
+            latent, (_, carry) = self(these, (mask & present[tick]).float(), carry, sent[tick])
             latents.append(latent)
-            carry = fused.carry
-            losses = {
-                name: losses.get(name, 0) + term / time for name, term in fused.losses.items()
-            }
             if tick + 1 < time:
-                other = masks[torch.randint(len(masks), mask.shape[:2], device=sent.device)]
+                other = subsets[torch.randint(len(subsets), mask.shape[:2], device=sent.device)]
                 redrawn = torch.rand(*mask.shape[:2], 1, device=sent.device) < REDRAWN
                 mask = torch.where(redrawn, other, mask)
-        return torch.stack(latents), losses
+        return torch.stack(latents)
 
-    def _masks(self) -> Tensor:
-        optional = self.rig.optional
-        seed = int(torch.randint(2**31, ()))
-        subsets = evidence.subsets(optional, seed) if self.options.dropout else [optional]
-        rows = [[n in subset or n not in optional for n in self.rig.sensors] for subset in subsets]
-        return torch.tensor(rows, dtype=torch.float32)
+    def _subsets(self) -> Tensor:
+        optional = self.optional
+        subsets = evidence.subsets(optional, int(torch.randint(2**31, ())))
+        return torch.tensor(
+            [[n in s or n not in optional for n in self.rig.sensors] for s in subsets]
+        )
+
+
+def total(terms: Iterable[Tensor]) -> Tensor:
+    """The sum of one or more terms."""
+    return torch.stack(list(terms)).sum(0)

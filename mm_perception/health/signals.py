@@ -12,7 +12,7 @@ import numpy as np
 from mm_perception.health import motion
 from mm_perception.health.state import BLANK, INCONSISTENT, Verdict
 from mm_perception.health.thresholds import Packed, Signal
-from mm_perception.kinds.microphone import SILENCE
+from mm_perception.kinds.spectra import SILENCE
 from mm_perception.rig import Rig
 
 WINDOW = 5  # readings, most of which must be wild; a jump of the scene makes only two so

@@ -10,10 +10,13 @@ from mm_perception.kinds.camera import Camera
 from mm_perception.kinds.depth import Depth
 from mm_perception.kinds.imu import Imu
 from mm_perception.kinds.joints import Joints
+from mm_perception.kinds.label import Label
 from mm_perception.kinds.microphone import Microphone
+from mm_perception.kinds.picture import Clip, Picture
 from mm_perception.kinds.pose import Pose
 from mm_perception.kinds.scan import Scan
 from mm_perception.kinds.sensor import Sensor
+from mm_perception.kinds.series import Series
 from mm_perception.kinds.vector import Vector
 
 KINDS: dict[str, type[Sensor]] = {
@@ -25,6 +28,10 @@ KINDS: dict[str, type[Sensor]] = {
     "pose": Pose,
     "scan": Scan,
     "vector": Vector,
+    "series": Series,
+    "picture": Picture,
+    "clip": Clip,
+    "label": Label,
 }
 
 

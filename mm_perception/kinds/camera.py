@@ -54,7 +54,7 @@ class Camera(ImageSensor):
         return self.device is not None
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def layout(self) -> tuple[int, ...]:
         """Height, width, 3."""
         width, height = self.size or DEFAULT_SIZE
         return (height, width, 3)
@@ -106,3 +106,7 @@ class Camera(ImageSensor):
                 f"a picture is uint8, height x width x 3, not {reading.dtype} {reading.shape}"
             )
         return self.shrink(reading)
+
+    def restore(self, ready: np.ndarray) -> np.ndarray:
+        """The picture as bytes."""
+        return ready.round().astype(np.uint8)

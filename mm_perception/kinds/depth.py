@@ -17,7 +17,7 @@ class Depth(ImageSensor):
     """The encoder gets each pixel's closeness, from 0 (far or unknown) to 255."""
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def layout(self) -> tuple[int, ...]:
         """Height, width, 1."""
         width, height = self.size or DEFAULT_SIZE
         return (height, width, 1)
@@ -54,3 +54,8 @@ class Depth(ImageSensor):
             raise InvalidReadingError("every depth is NaN")
         closeness = 255 * NEAR / (NEAR + np.where(depths > 0, depths, np.inf))
         return self.shrink(closeness.astype(np.float32))[..., None]
+
+    def restore(self, ready: np.ndarray) -> np.ndarray:
+        """Metres, with 0 for what is too far to tell."""
+        closeness = ready[..., 0]
+        return np.where(closeness > 1, NEAR * (255 / np.maximum(closeness, 1) - 1), 0)

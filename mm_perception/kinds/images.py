@@ -29,12 +29,14 @@ class ImageSensor(Sensor):
 
     size: tuple[Side, Side] | None = None  # width, height
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its layout."""
+        return self.layout
+
     def settled(self, reading: np.ndarray) -> Self:
         """A small size in the picture's proportions."""
-        height, width = reading.shape[:2]
-        scale = min(math.sqrt(TRAINED_PIXELS / (height * width)), 1)
-        size = max(round(width * scale), 16), max(round(height * scale), 16)
-        return self.model_copy(update={"size": self.size or size})
+        return self.model_copy(update={"size": self.size or small_size(*reading.shape[:2])})
 
     def shrink(self, picture: np.ndarray) -> np.ndarray:
         """The picture at `size`. One that is smaller, or of other proportions, is refused."""
@@ -56,6 +58,12 @@ class ImageSensor(Sensor):
             height, width = height // 2, width // 2
             picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
         return cv2.resize(picture, (our_width, our_height), interpolation=cv2.INTER_AREA)
+
+
+def small_size(height: int, width: int) -> tuple[int, int]:
+    """The width and height at which to train on such pictures."""
+    scale = min(math.sqrt(TRAINED_PIXELS / (height * width)), 1)
+    return max(round(width * scale), 16), max(round(height * scale), 16)
 
 
 def check_size(width: int, height: int) -> None:

@@ -1,20 +1,20 @@
-"""Microphones. A reading is the last `window` seconds of sound: mono, 16 kHz, from -1 to 1."""
+"""Microphones. A reading is the last `window` seconds of sound: mono, from -1 to 1 or int16."""
 
 import array
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
 
 from mm_perception.errors import InvalidReadingError
+from mm_perception.kinds import spectra
 from mm_perception.kinds.sensor import LARGEST, Decoder, Sensor, numbers
 
 SAMPLE_RATE = 16_000
 LOWEST_RATE, HIGHEST_RATE = 4000, 384_000
 WINDOW = 0.25  # seconds
-FRAMES, BANDS = 4, 32
-SILENCE = 1e-14  # power, below that of the quietest 16-bit noise
+FRAMES = 4
+FULL_SCALE = 32768  # of 16-bit samples
 GAP = 0.5  # seconds without sound, after which the window starts afresh
 
 
@@ -27,10 +27,14 @@ class Microphone(Sensor):
         "audio_common_msgs/msg/AudioDataStamped",
     )
     TOPIC = "/audio"
-    LEARNT = ("window",)
+    LEARNT = ("window", "frames", "reading_rate")
 
     device: str | int | None = None  # part of an input device's name, or its index
-    window: float | None = Field(default=None, ge=0.05, le=5)
+    window: float | None = Field(default=None, ge=0.05, le=30)
+    frames: int | None = Field(
+        default=None, ge=8, le=128
+    )  # that overlap, to follow a sound's course
+    reading_rate: int | None = Field(default=None, ge=LOWEST_RATE, le=HIGHEST_RATE)
     # Of the device; or of AudioData, which is 16-bit PCM and does not say them itself.
     sample_rate: int | None = Field(default=None, ge=LOWEST_RATE, le=HIGHEST_RATE)
     channels: int | None = Field(default=None, ge=1, le=32)
@@ -41,9 +45,18 @@ class Microphone(Sensor):
         return self.device is not None
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """Frames x bands, flat."""
-        return (FRAMES * BANDS,)
+    def layout(self) -> tuple[int, ...]:
+        """Frames x bands."""
+        return (self.frames or FRAMES, spectra.BANDS)
+
+    @property
+    def hertz(self) -> int:
+        """The samples a second of a reading."""
+        return self.reading_rate or SAMPLE_RATE
+
+    @property
+    def _length(self) -> int:
+        return round(self._seconds * self.hertz)
 
     @property
     def _seconds(self) -> float:
@@ -63,7 +76,7 @@ class Microphone(Sensor):
             if len(sound) < length:
                 return None
             # Cutting the spectrum filters and resamples at once.
-            wanted = round(self._seconds * SAMPLE_RATE)
+            wanted = self._length
             return (np.fft.irfft(np.fft.rfft(sound), wanted) * wanted / length).astype(np.float32)
 
         return decode
@@ -87,7 +100,7 @@ class Microphone(Sensor):
                 raise InvalidReadingError(
                     "it is not 16-bit PCM; start audio_capture with format:=wave"
                 )
-            samples, rate = np.frombuffer(data, "<i2") / 32768, self.sample_rate
+            samples, rate = np.frombuffer(data, "<i2") / FULL_SCALE, self.sample_rate
             channels = self.channels or 1
         if not (channels and LOWEST_RATE <= rate <= HIGHEST_RATE) or len(samples) % channels:
             raise InvalidReadingError(
@@ -107,20 +120,15 @@ class Microphone(Sensor):
         message.samples = array.array("f", reading.astype(np.float32).tobytes())
 
     def preprocess(self, reading: Any) -> np.ndarray:
-        """The spectrum of the window. Exact silence gives log(SILENCE) in every band."""
-        sound, length = numbers(reading), round(self._seconds * SAMPLE_RATE)
+        """The spectrum of the window."""
+        sound, length = numbers(reading), self._length
         if len(sound) < length or not (np.abs(sound) < LARGEST).all():
             raise InvalidReadingError(f"it is not {length} or more finite samples")
-        frames = sound[-(length // FRAMES * FRAMES) :].reshape(FRAMES, -1)
-        size = frames.shape[1]
-        power = np.abs(np.fft.rfft(frames * np.hanning(size)) / size) ** 2
-        return np.log(power @ _mel_bands(size) + SILENCE).astype(np.float32).ravel()
+        if getattr(reading, "dtype", None) == np.int16:
+            sound = sound / FULL_SCALE
+        frames, overlap = self.layout[0], bool(self.frames)
+        return spectra.spectrogram(sound[-length:], frames, self.hertz, overlap=overlap).ravel()
 
-
-@cache
-def _mel_bands(size: int) -> np.ndarray:
-    """Triangular filters, [frequency, band]."""
-    mels = np.log1p(np.fft.rfftfreq(size, 1 / SAMPLE_RATE) / 700)
-    return np.maximum(
-        1 - np.abs(mels[:, None] / mels[-1] * (BANDS + 1) - np.arange(1, BANDS + 1)), 0
-    )
+    def restore(self, ready: np.ndarray) -> np.ndarray:
+        """A sound with about this spectrum."""
+        return spectra.sound_of(ready.reshape(self.layout), self._length, self.hertz)

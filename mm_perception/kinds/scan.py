@@ -22,7 +22,7 @@ class Scan(Sensor):
     sectors: int | None = Field(default=None, ge=1, le=1024)
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def layout(self) -> tuple[int, ...]:
         """One number for each sector."""
         return (self.sectors or SECTORS,)
 

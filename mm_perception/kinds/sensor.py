@@ -1,5 +1,6 @@
 """What every kind of sensor has, and what each must supply."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable
@@ -51,8 +52,13 @@ class Sensor(Section):
 
     @property
     @abstractmethod
+    def layout(self) -> tuple[int, ...]:
+        """The axes of a preprocessed reading: any time, any height and width, then channels."""
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of a preprocessed reading."""
+        """The shape in which a preprocessed reading is kept. Only a camera's is not flat."""
+        return (math.prod(self.layout),)
 
     def reads(self, message_type: str) -> bool:
         """Whether `package/msg/Name` is a type that it can decode."""
@@ -78,13 +84,38 @@ class Sensor(Section):
     def preprocess(self, reading: Any) -> np.ndarray:
         """What the encoder takes, in training and in deployment. Raises InvalidReadingError."""
 
+    def restore(self, ready: np.ndarray) -> np.ndarray:
+        """A reading that preprocesses to about this, which a decoder has made."""
+        return ready.reshape(self.layout)
 
-def numbers(reading: Any, axes: int = 1) -> np.ndarray:
-    """A reading as a float array with so many axes, none of them empty."""
+
+def finite(reading: Any) -> np.ndarray:
+    """A reading as a float32 array of any shape, if every value is a usable number."""
+    values = numbers(reading, axes=None)
+    if not (usable := np.abs(values) < LARGEST).all():
+        raise InvalidReadingError(f"it holds the value {values[~usable][0]}")
+    return values.astype(np.float32)
+
+
+def resampled(values: np.ndarray, count: int, axis: int = 0) -> np.ndarray:
+    """The values with `count` steps along an axis: interpolated, or averaged where fewer."""
+    if values.shape[axis] == count:
+        return values
+    import cv2
+
+    rows = np.moveaxis(values, axis, 0)
+    way = cv2.INTER_AREA if count < len(rows) else cv2.INTER_LINEAR
+    made = cv2.resize(rows.reshape(len(rows), -1), (rows[0].size, count), interpolation=way)
+    return np.moveaxis(made.reshape(count, *rows.shape[1:]), 0, axis)
+
+
+def numbers(reading: Any, axes: int | None = 1) -> np.ndarray:
+    """A reading as a float array with so many axes (None: any), none of them empty."""
     try:
         values = np.asarray(reading, np.float64)
     except (TypeError, ValueError):
         raise InvalidReadingError(f"{reading!r:.40} is not an array of numbers") from None
-    if values.ndim != axes or not values.size:
-        raise InvalidReadingError(f"its shape is {values.shape}; it needs {axes} filled axes")
+    if axes not in (None, values.ndim) or not values.size:
+        needed = f"{axes} filled axes" if axes else "values"
+        raise InvalidReadingError(f"its shape is {values.shape}; it needs {needed}")
     return values

@@ -22,7 +22,7 @@ class Vector(Sensor):
     names: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=MAX_VALUES)
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def layout(self) -> tuple[int, ...]:
         """One number for each name."""
         return (len(self.names or ()),)
 
@@ -44,7 +44,7 @@ class Vector(Sensor):
 
     def preprocess(self, reading: Any) -> np.ndarray:
         """The numbers as float32, if they are all there and finite."""
-        values = numbers(reading)
+        values = numbers([reading] if np.isscalar(reading) else reading)
         if values.shape != self.shape:
             raise InvalidReadingError(f"it has {values.size} values, not {self.shape[0]}")
         usable = np.abs(values) < LARGEST

@@ -1,0 +1,26 @@
+"""The encoders: a preprocessed reading in, a flat feature out. A sensor's kind chooses its own."""
+
+from mm_perception.fusion.encoders.encoder import Encoder, VectorEncoder
+from mm_perception.fusion.encoders.keypoints import KeypointEncoder
+from mm_perception.fusion.encoders.pictures import ClipEncoder, PictureEncoder
+from mm_perception.fusion.encoders.sequences import SeriesEncoder, SoundEncoder, has_course
+from mm_perception.kinds.images import ImageSensor
+from mm_perception.kinds.sensor import Sensor
+
+_BY_KIND: dict[str, type[Encoder]] = {
+    "camera": PictureEncoder,
+    "depth": PictureEncoder,
+    "picture": PictureEncoder,
+    "clip": ClipEncoder,
+    "series": SeriesEncoder,
+}
+
+
+def for_sensor(sensor: Sensor, camera_encoder: str, *, acting: bool) -> Encoder:
+    """A robot that is `acting` needs to know where things are, so its cameras give keypoints."""
+    pretrained = camera_encoder == "resnet18" and sensor.kind == "camera"
+    if isinstance(sensor, ImageSensor) and (acting or pretrained):
+        return KeypointEncoder(sensor, pretrained=pretrained)
+    return (SoundEncoder if has_course(sensor) else _BY_KIND.get(sensor.kind, VectorEncoder))(
+        sensor
+    )

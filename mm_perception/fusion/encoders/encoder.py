@@ -1,0 +1,54 @@
+"""What every encoder does, and the one for plain numbers."""
+
+import torch
+from torch import Tensor, nn
+
+from mm_perception.fusion.layers import Standardise
+from mm_perception.kinds.sensor import Sensor
+
+FEATURES = 128  # of the convolutional encoders
+# Scaled up to its own deviation, a joint that hardly moves would tell the demonstrations apart, and
+# be far from all of them on another day.
+LEAST_DEVIATION = 0.25
+
+
+class Encoder(nn.Module):
+    """Maps [batch, *sensor.shape] to [batch, size]."""
+
+    size = FEATURES
+
+    def __init__(self, sensor: Sensor) -> None:
+        super().__init__()
+        self.layout = sensor.layout
+
+    def calibrate(self, readings: Tensor) -> None:
+        """Take what statistics it needs from training readings [samples, *sensor.shape]."""
+
+    def augment(self, readings: Tensor, jitter: float) -> Tensor:
+        """Vary training windows [time, batch, ...] as the real world would."""
+        return readings
+
+
+class VectorEncoder(Encoder):
+    """A few numbers are their own features."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        super().__init__(sensor)
+        self.size, self._exact = sensor.shape[0], sensor.kind == "label"
+        self.standardise = Standardise(self.size)
+        self._least = LEAST_DEVIATION if sensor.kind in ("joints", "scan") else float(self._exact)
+
+    def calibrate(self, readings: Tensor) -> None:
+        """Each channel's mean and deviation."""
+        self.standardise.calibrate(readings, self._least)
+
+    def augment(self, readings: Tensor, jitter: float) -> Tensor:
+        """Noise, so that nothing can tell the samples apart by their exact numbers."""
+        if self._exact or not jitter:
+            return readings
+        return readings + jitter * self.standardise.deviation * torch.randn_like(readings)
+
+    def forward(self, readings: Tensor) -> Tensor:
+        """Standardised values."""
+        features: Tensor = self.standardise(readings)
+        return features

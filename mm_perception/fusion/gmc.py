@@ -1,0 +1,105 @@
+"""GMC (Poklukar et al., "Geometric Multimodal Contrastive Representation Learning").
+
+Each sensor's feature and a joint encoder of them all feed one head, whose output z has unit length.
+For each sensor, stack the B joint and the B single embeddings. With z+ a row's partner,
+
+    L = sum_sensors mean_rows -log[exp(z . z+ / tau) / sum_{z' != z} exp(z . z' / tau)]
+
+The paper fuses an incomplete set by the mean of its single embeddings. With `subsets`, the joint
+encoder takes any set of two or more, and the sum runs over subsets and not single sensors. They are
+drawn anew for each batch, at most 3N of them, so every one is trained without a cost of 2^N.
+
+`supervised` is the paper's supervised variant, and `reconstruction` its GMC-Recon.
+"""
+
+from itertools import repeat
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mm_perception.fusion import method
+from mm_perception.fusion.batch import Batch, where
+from mm_perception.fusion.decoders import NOMINAL
+from mm_perception.fusion.layers import HIDDEN, joined, mean_of_present, mlp
+from mm_perception.fusion.method import Fused, Losses, Method
+from mm_perception.rig import Rig
+
+
+class GMC(Method):
+    """Contrastive alignment of each part with the whole."""
+
+    class Options(method.Options):
+        """See the module's docstring."""
+
+        FAITHFUL = method.Options.FAITHFUL | {"subsets": False, "temperature": 0.1}
+        temperature: PositiveFloat = 0.3
+        subsets: bool = True
+        reconstruction: bool = False
+
+    def __init__(self, rig: Rig, options: Options) -> None:
+        super().__init__(rig, options)
+        sizes, self.spread = self.feature_sizes, options.latent**0.5
+        self.singles = nn.ModuleList(mlp(size, HIDDEN, HIDDEN) for size in sizes)
+        self.joint = mlp(sum(sizes) + options.subsets * len(sizes), 2 * HIDDEN, HIDDEN)
+        self.head = nn.Sequential(
+            nn.SiLU(), mlp(HIDDEN, HIDDEN, options.latent, activation=nn.SiLU)
+        )
+        if options.reconstruction:
+            self.add_decoders(repeat(options.latent))
+
+    def beside_task(self) -> float:
+        """The paper's is 1."""
+        return 1.0 if self.options.faithful else 0.1 / len(self.optional)
+
+    def fuse(
+        self,
+        features: list[Tensor],
+        present: list[Tensor],
+        context: Tensor,
+        carry: Tensor,
+        sent: Tensor,
+    ) -> Fused:
+        """The joint embedding where it applies, and else the mean of the single ones."""
+        count = torch.stack(present).float().sum(0)
+        together = count >= (2 if self.options.subsets else len(features))
+        mean = mean_of_present(self._alone(features), present)
+        return Fused(torch.where(together, self._together(features, present), mean), carry)
+
+    def _alone(self, features: list[Tensor]) -> list[Tensor]:
+        codes = [single(x) for single, x in zip(self.singles, features, strict=True)]
+        return list(functional.normalize(self.head(torch.stack(codes)), dim=-1).unbind())
+
+    def _together(self, features: list[Tensor], present: list[Tensor]) -> Tensor:
+        given = torch.cat(joined(features, present, flags=self.options.subsets), -1)
+        return functional.normalize(self.head(self.joint(given)), dim=-1)
+
+    def losses(self, batch: Batch) -> Losses:
+        """See the module's docstring."""
+        whole, count = batch.states[0, 0], len(batch.features)
+        present = torch.cat(batch.present, -1)[0]
+        if self.options.subsets and count > 1:
+            kept = batch.subsets[1:-1, None] & present
+            parts, here = batch.states[0, 1:-1], kept.any(-1)
+            if not self.options.dropout:  # so they have not been fused yet
+                features, nothing = [x[0] for x in batch.features], whole[:, :0]
+                parts = self.fuse(
+                    features, list(kept.split(1, -1)), nothing, nothing, nothing
+                ).state
+        else:
+            parts, here = torch.cat(self._alone(batch.features)), present.T
+        losses = {"contrastive": count * _contrast(whole, parts, here, self.options.temperature)}
+        if self.decoders:
+            losses["reconstruction"] = self.errors(batch, batch.some_states()) / NOMINAL
+        return losses
+
+
+def _contrast(whole: Tensor, parts: Tensor, here: Tensor, temperature: float) -> Tensor:
+    """The mean loss of parts [part, B, latent] against the whole [B, latent], where `here`."""
+    rows = torch.cat([whole.expand_as(parts), parts], 1)
+    itself = torch.eye(rows.shape[1], dtype=torch.bool, device=rows.device)
+    counted = here.repeat(1, 2)
+    logits = (rows / temperature @ rows.mT).masked_fill(itself | ~counted[:, None], -1e4)
+    partners = (whole * parts).sum(-1).repeat(1, 2) / temperature
+    return where(counted[..., None], logits.logsumexp(-1) - partners)
