@@ -77,9 +77,7 @@ def fitted(recipe: Recipe, samples: Samples, checkpoint: Path, what: str) -> Bun
             batch, present[rows].to(device), sent, recipe.jitter, fit.progress
         )
         if options.supervised:
-            scores = head(
-                latents[0, : max(latents.shape[1] - 1, 1)] * method.spread
-            )  # not the empty set
+            scores = head(latents[0] * method.spread)
             wanted = labels[rows].to(device).expand(len(scores), -1)
             each = functional.cross_entropy(
                 scores.flatten(0, 1),

@@ -11,9 +11,9 @@ GAIN = 0.32  # largest natural logarithm of the change in light
 TINT = 0.08  # the same for each colour by itself
 NOISE = 12.0  # largest standard deviation, of 255
 WRAPPED = 0.25  # the share whose uncovered border shows something else, not more of the edge
-WARP = 0.15  # largest change in an entry of a picture's affine map
-TRIM = 0.12  # largest share of time by which a start, a middle or an end moves
-SCALE, OFFSET = 0.25, 0.2  # of a series' swing, as a logarithm; of its mean, in deviations
+WARP = 0.12  # largest change in an entry of a picture's affine map
+TRIM = 0.17  # largest share of time by which a start, a middle or an end moves
+SCALE, OFFSET = 0.7, 0.8  # of a series' swing, as a logarithm; of its mean, in deviations
 LOUDNESS, COLOUR = 2.0, 1.0  # deviations of log power: of all bands; of a few neighbouring ones
 
 
@@ -75,8 +75,10 @@ def retimed(values: Tensor) -> Tensor:
 def rescaled(series: Tensor, spread: Tensor) -> Tensor:
     """Each channel of [batch, time, channel] swinging more or less, about a moved mean."""
     mean = series.mean(1, keepdim=True)
-    gain = (SCALE * _uniform(series.device, *mean.shape)).exp()
-    return mean + OFFSET * spread * torch.randn_like(mean) + gain * (series - mean)
+    # Some are left almost as they are, in case size or offset is what tells them apart.
+    strength = torch.rand_like(mean[..., :1])
+    gain = (SCALE * strength * _uniform(series.device, *mean.shape)).exp()
+    return mean + OFFSET * strength * spread * torch.randn_like(mean) + gain * (series - mean)
 
 
 def coloured(spectrograms: Tensor) -> Tensor:

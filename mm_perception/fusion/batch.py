@@ -17,8 +17,9 @@ class Batch:
     targets: list[Tensor]  # for the decoders; empty if the method has none
     context: Tensor
     sent: Tensor
-    subsets: Tensor  # bool [subset, sensor]: the complete one first; see `evidence.subsets`
-    states: Tensor  # [time, subset, batch, latent]: what `fuse` made of each subset trained on
+    subsets: Tensor  # bool [subset, sensor], from the complete to the empty: `evidence.subsets`
+    masks: Tensor  # bool [subset, batch, sensor]: those that were fused, the complete one first
+    states: Tensor  # [time, subset, batch, latent]: what `fuse` made of them
     progress: float  # from 0 to 1
 
     @property
@@ -30,15 +31,15 @@ class Batch:
         """`present`, where it is also `kept` [..., sensor]."""
         return [here & kept[..., index : index + 1] for index, here in enumerate(self.present)]
 
-    def thinned(self) -> list[Tensor]:
-        """`present` within a subset that is drawn anew for each tick, and is not the empty one."""
-        choices = self.subsets[self.subsets.any(1)]
-        return self.within(choices[torch.randint(len(choices), self.sent.shape[:2])])
+    def thinned(self, *, proper: bool = False) -> list[Tensor]:
+        """`present` within a subset that is drawn for each tick: not none, nor all if `proper`."""
+        drawn = torch.randint(int(proper), len(self.subsets) - 1, self.sent.shape[:2])
+        return self.within(self.subsets[drawn])
 
     def some_states(self) -> Tensor:
-        """For each sample, the state of one of the subsets, other than the empty one."""
+        """For each sample, the state of one of the subsets."""
         _, count, samples, _ = self.states.shape
-        return self.states[:, torch.randint(max(count - 1, 1), (samples,)), torch.arange(samples)]
+        return self.states[:, torch.randint(count, (samples,)), torch.arange(samples)]
 
 
 def where(here: Tensor, losses: Tensor) -> Tensor:

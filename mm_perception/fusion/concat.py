@@ -7,6 +7,7 @@ reconstructs every sensor from those that it is given.
 from itertools import repeat
 
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from mm_perception.fusion import method
@@ -24,8 +25,9 @@ class Concat(Method):
     class Options(method.Options):
         """With `dropout` it trains on sensor subsets, and is told which sensors are present."""
 
-        FAITHFUL = {"alignment": 0}  # noqa: RUF012
+        FAITHFUL = {}  # noqa: RUF012 (it has no paper)
         dropout: bool = False
+        weight: NonNegativeFloat = 0.0
 
     def __init__(self, rig: Rig, options: Options) -> None:
         super().__init__(rig, options)
@@ -33,10 +35,6 @@ class Concat(Method):
         size = sum(self.feature_sizes) + flags + self.context_size
         self.network = mlp(size, 2 * HIDDEN, 2 * HIDDEN, options.latent)
         self.add_decoders(repeat(options.latent))
-
-    def beside_task(self) -> float:
-        """None."""
-        return 0.0
 
     def fuse(
         self,

@@ -15,7 +15,7 @@ from itertools import repeat
 from typing import NamedTuple
 
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -50,18 +50,23 @@ class F2C(Method):
         """With `memory`, the carry is the last z and a flag that says there is one."""
 
         FAITHFUL = method.Options.FAITHFUL | {"memory": True, "window": 8}
+        # By default 1; but 0 beside a policy, whose loss alone trains the experts well and fast.
+        weight: NonNegativeFloat | None = None  # type: ignore[assignment]
         memory: bool = False
         window: int = Field(default=4, ge=2, le=64)  # ticks that training unrolls, with memory
 
     def __init__(self, rig: Rig, options: Options) -> None:
+        if options.weight is None:
+            options = options.model_copy(
+                update={"weight": float(options.faithful or not rig.actions)}
+            )
         super().__init__(rig, options)
         self._prior, bound = (0.0, LOG_PRECISION) if options.faithful else (PRIOR, BOUND)
-        sizes = [size + self.context_size for size in self.feature_sizes]
-        self.experts = nn.ModuleList(Expert(size, options.latent, bound) for size in sizes)
+        self.experts = self.sensor_experts(options.latent, self.context_size, bound)
         self.before_size = 0
         if options.memory and rig.actions:
             self.before_size = options.latent + rig.action_size
-            self.transition = Expert(self.before_size + self.context_size, options.latent, bound)
+            self.transition = Expert(self.before_size + self.context_size, options.latent, 2, bound)
             self.carry_size, self.window = options.latent + 1, options.window
         self.add_training_parts()
 
@@ -72,9 +77,10 @@ class F2C(Method):
             self.ask = nn.Linear(self.before_size, PROJECTION)
             self.answer = nn.Linear(self.options.latent, PROJECTION)
 
-    def beside_task(self) -> float:
-        """A policy's loss alone trains the experts well, and decoding pictures is slow."""
-        return 0.0 if self.rig.actions and not self.options.faithful else super().beside_task()
+    def scale(self) -> float:
+        """The faithful form's errors are summed, and weigh far more."""
+        sizes = sum(decoder.size for decoder in self.decoders)
+        return PAPER_WEIGHT * sizes if self.options.faithful else super().scale()
 
     def fuse(
         self,

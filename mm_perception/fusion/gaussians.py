@@ -31,9 +31,9 @@ class Gaussian(NamedTuple):
 class Expert(nn.Module):
     """A network that gives a Gaussian."""
 
-    def __init__(self, given: int, made: int, bound: float = LOG_PRECISION) -> None:
+    def __init__(self, given: int, made: int, depth: int, bound: float = LOG_PRECISION) -> None:
         super().__init__()
-        self.network, self._bound = mlp(given, HIDDEN, HIDDEN, 2 * made), bound
+        self.network, self._bound = mlp(given, *[HIDDEN] * depth, 2 * made), bound
 
     def forward(self, given: Tensor) -> Gaussian:
         """The Gaussian for an input [..., given]."""

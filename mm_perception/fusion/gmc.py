@@ -7,24 +7,28 @@ For each sensor, stack the B joint and the B single embeddings. With z+ a row's 
 
 The paper fuses an incomplete set by the mean of its single embeddings. With `subsets`, the joint
 encoder takes any set of two or more, and the sum runs over subsets and not single sensors. They are
-drawn anew for each batch, at most 3N of them, so every one is trained without a cost of 2^N.
+drawn anew for each batch, so every one is trained without a cost of 2^N.
 
 `supervised` is the paper's supervised variant, and `reconstruction` its GMC-Recon.
 """
 
 from itertools import repeat
+from typing import Self
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mm_perception.errors import InputError
 from mm_perception.fusion import method
 from mm_perception.fusion.batch import Batch, where
 from mm_perception.fusion.decoders import NOMINAL
 from mm_perception.fusion.layers import HIDDEN, joined, mean_of_present, mlp
 from mm_perception.fusion.method import Fused, Losses, Method
 from mm_perception.rig import Rig
+
+SCALE = 5.0  # the logarithm of about twice a batch
 
 
 class GMC(Method):
@@ -38,6 +42,12 @@ class GMC(Method):
         subsets: bool = True
         reconstruction: bool = False
 
+        @model_validator(mode="after")
+        def _check_subsets(self) -> Self:
+            if self.subsets and not self.dropout:
+                raise InputError("`subsets` needs `dropout`. Set both to true, or both to false.")
+            return self
+
     def __init__(self, rig: Rig, options: Options) -> None:
         super().__init__(rig, options)
         sizes, self.spread = self.feature_sizes, options.latent**0.5
@@ -49,9 +59,9 @@ class GMC(Method):
         if options.reconstruction:
             self.add_decoders(repeat(options.latent))
 
-    def beside_task(self) -> float:
-        """The paper's is 1."""
-        return 1.0 if self.options.faithful else 0.1 / len(self.optional)
+    def scale(self) -> float:
+        """The paper adds its loss to the task's as it is."""
+        return 1.0 if self.options.faithful else SCALE * len(self.optional)
 
     def fuse(
         self,
@@ -79,14 +89,8 @@ class GMC(Method):
         """See the module's docstring."""
         whole, count = batch.states[0, 0], len(batch.features)
         present = torch.cat(batch.present, -1)[0]
-        if self.options.subsets and count > 1:
-            kept = batch.subsets[1:-1, None] & present
-            parts, here = batch.states[0, 1:-1], kept.any(-1)
-            if not self.options.dropout:  # so they have not been fused yet
-                features, nothing = [x[0] for x in batch.features], whole[:, :0]
-                parts = self.fuse(
-                    features, list(kept.split(1, -1)), nothing, nothing, nothing
-                ).state
+        if self.options.subsets and len(batch.masks) > 1:
+            parts, here = batch.states[0, 1:], (batch.masks[1:] & present).any(-1)
         else:
             parts, here = torch.cat(self._alone(batch.features)), present.T
         losses = {"contrastive": count * _contrast(whole, parts, here, self.options.temperature)}

@@ -16,10 +16,12 @@ from mm_perception.fusion import decoders, encoders
 from mm_perception.fusion.batch import Batch, where
 from mm_perception.fusion.decoders import Decoder
 from mm_perception.fusion.encoders.encoder import Encoder, VectorEncoder
+from mm_perception.fusion.gaussians import LOG_PRECISION, Expert
 from mm_perception.fusion.layers import sample_of
 from mm_perception.rig import Rig
 
 REDRAWN = 0.5  # the chance that a training window's subset changes between two ticks
+DRAWN = 3  # subsets in which a sample is fused, beside the complete one
 
 Losses = dict[str, Tensor]
 
@@ -28,7 +30,7 @@ class Options(Section):
     """What a recipe may say under `fusion`. Each method adds its own."""
 
     # The defaults that `faithful` changes, so that the loss and the fusion are the paper's.
-    FAITHFUL: ClassVar[dict[str, Any]] = {"dropout": False, "supervised": False, "alignment": 0}
+    FAITHFUL: ClassVar[dict[str, Any]] = {"dropout": False, "supervised": False}
 
     method: str
     faithful: StrictBool = False
@@ -36,8 +38,7 @@ class Options(Section):
     encoder: Literal["small", "resnet18"] = "small"  # of cameras
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
     supervised: bool = True  # the policy's or the label's loss trains the fusion too
-    weight: NonNegativeFloat | None = None  # of the method's own loss, beside that one
-    alignment: NonNegativeFloat = 1.0  # of the pull of each subset's state to the complete one
+    weight: NonNegativeFloat = 1.0  # of the method's own loss, once that is scaled to about 1
     sensor_weights: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (of reconstruction errors)
 
     @model_validator(mode="before")
@@ -81,8 +82,7 @@ class Method(nn.Module):
         self.feature_sizes = [self.encoders[index].size for index in self._optional]
         self.context_size = sum(self.encoders[index].size for index in self._required)
         self.latent_size: int = options.latent + self.context_size
-        given = self.beside_task() if options.weight is None else options.weight
-        self.weight: float = given if options.supervised else 1.0
+        self.weight: float = options.weight if options.supervised else options.weight or 1.0
 
     @classmethod
     def check(cls, rig: Rig, options: Any) -> None:
@@ -115,9 +115,16 @@ class Method(nn.Module):
     def losses(self, batch: Batch) -> Losses:
         """The named terms of the method's own loss."""
 
-    def beside_task(self) -> float:
-        """The default `weight`. This one brings a sum of reconstruction errors to about 1."""
-        return 1 / (decoders.NOMINAL * max(len(self.optional), 1))
+    def scale(self) -> float:
+        """About how large its loss begins. This is right for a sum of reconstruction errors."""
+        return decoders.NOMINAL * len(self.optional)
+
+    def sensor_experts(
+        self, made: int, given: int = 0, bound: float = LOG_PRECISION
+    ) -> nn.ModuleList:
+        """An expert for each optional sensor, which takes its feature and `given` more numbers."""
+        parts = [self.encoders[index] for index in self._optional]
+        return nn.ModuleList(Expert(part.size + given, made, part.depth, bound) for part in parts)
 
     def add_decoders(self, sizes: Iterable[int]) -> None:
         """Make it generative, with a decoder for each optional sensor from a code of each size."""
@@ -181,16 +188,15 @@ class Method(nn.Module):
         """Latents [time, subset, batch, latent] of training windows [time, batch, ...], and losses.
 
         Each reading is augmented (unless `jitter` is None) and encoded once, and then fused in
-        every subset of the sensors that are `present` [time, batch, sensor].
+        several subsets of the sensors that are `present` [time, batch, sensor].
         """
         features = []
         for name, encoder in zip(self.rig.sensors, self.encoders, strict=True):
             seen = readings[name] if jitter is None else encoder.augment(readings[name], jitter)
             features.append(encoder(seen.flatten(0, 1)).unflatten(0, sent.shape[:2]))
         subsets = self._subsets().to(sent.device)
-        latents = self._follow(
-            features, subsets if self.options.dropout else subsets[:1], present, sent
-        )
+        masks = self._masks(subsets, sent.shape[1])
+        latents = self._follow(features, masks, present, sent)
         states, losses = latents[..., : self.options.latent], Losses()
         if self.weight and self.optional:
             targets = zip(self.decoders, self.optional, strict=False)
@@ -201,32 +207,36 @@ class Method(nn.Module):
                 self._context(features),
                 sent,
                 subsets[:, self._optional],
+                masks[..., self._optional],
                 states,
                 progress,
             )
-            losses = {name: self.weight * term for name, term in self.losses(batch).items()}
-        if self.options.alignment and states.shape[1] > 2 and not self.rig.actions:
-            complete = states[:, :1].detach()
-            apart = (states[:, 1:-1] - complete).square().mean()
-            losses["alignment"] = self.options.alignment * apart / (complete.var(2).mean() + 1e-6)
+            share = self.weight / self.scale()
+            losses = {name: share * term for name, term in self.losses(batch).items()}
         return (latents if self.options.supervised else latents.detach()), losses
 
     def _context(self, features: Sequence[Tensor]) -> Tensor:
         return torch.cat([features[0][..., :0], *(features[i] for i in self._required)], -1)
 
+    def _masks(self, subsets: Tensor, batch: int) -> Tensor:
+        """The subsets in which each sample is fused, [subset, batch, sensor]; the complete first."""
+        if not self.options.dropout or (len(subsets) <= 2 and not self.rig.actions):
+            return subsets[:1, None].expand(-1, batch, -1)
+        if self.rig.actions:  # a robot must stand losing all of them, too
+            return subsets[:, None].expand(-1, batch, -1)
+        drawn = torch.randint(1, len(subsets) - 1, (DRAWN, batch))
+        return subsets[torch.cat([0 * drawn[:1], drawn])]
+
     def _follow(
-        self, features: list[Tensor], subsets: Tensor, present: Tensor, sent: Tensor
+        self, features: list[Tensor], masks: Tensor, present: Tensor, sent: Tensor
     ) -> Tensor:
-        time, batch, _ = sent.shape
-        mask = subsets[:, None].expand(-1, batch, -1)
-        carry = sent.new_zeros(len(subsets), batch, self.carry_size)
-        latents = []
-        for tick in range(time):
+        mask, carry, latents = masks, sent.new_zeros(*masks.shape[:2], self.carry_size), []
+        for tick in range(len(sent)):
             these = [feature[tick] for feature in features]
             latent, (_, carry) = self(these, (mask & present[tick]).float(), carry, sent[tick])
             latents.append(latent)
-            if tick + 1 < time:
-                other = subsets[torch.randint(len(subsets), mask.shape[:2], device=sent.device)]
+            if tick + 1 < len(sent):
+                other = masks[torch.randint(len(masks), mask.shape[:2]), 0]
                 redrawn = torch.rand(*mask.shape[:2], 1, device=sent.device) < REDRAWN
                 mask = torch.where(redrawn, other, mask)
         return torch.stack(latents)

@@ -10,9 +10,10 @@ In the loss a code is a detached sample; in use it is the mean. The top encoders
     naive   the codes joined, with zeros for the missing. Training drops each with chance 1/2.
     nexus   the mean of a message from each code. Training drops 1 to M-1 of them with chance rho.
     alma    the product of an expert for each code and N(0, I). It alone has the delta term, in
-            which KL* is the sum of both directions, and S runs over the proper subsets.
+            which KL* is the sum of both directions, and a proper subset S is drawn for each sample.
 
-With `dropout`, z comes from a random subset of the codes, whichever the top encoder.
+With `dropout`, z comes from a random subset of the codes, whichever the top encoder, and each
+sensor is also reconstructed from c_m(z): a code that is near the right one may still decode badly.
 """
 
 from itertools import repeat
@@ -29,7 +30,7 @@ from mm_perception.fusion.layers import HIDDEN, joined, mean_of_present, mlp
 from mm_perception.fusion.method import Fused, Losses, Method, total
 from mm_perception.rig import Rig
 
-CODE = 16
+CODE = 32
 RHO = 0.2
 
 
@@ -39,22 +40,21 @@ class MUSE(Method):
     class Options(method.Options):
         """See the module's docstring."""
 
-        FAITHFUL = method.Options.FAITHFUL | {"gamma": 10}
         top: Literal["alma", "nexus", "naive"] = "alma"
-        gamma: NonNegativeFloat = 1.0
+        gamma: NonNegativeFloat = 10.0
         delta: NonNegativeFloat = 1.0
 
     def __init__(self, rig: Rig, options: Options) -> None:
         super().__init__(rig, options)
         count, latent = len(self.feature_sizes), options.latent
-        self.bottoms = nn.ModuleList(Expert(size, CODE) for size in self.feature_sizes)
+        self.bottoms = self.sensor_experts(CODE)
         if options.top == "alma":
-            self.tops = nn.ModuleList(Expert(CODE, latent) for _ in range(count))
+            self.tops = nn.ModuleList(Expert(CODE, latent, depth=1) for _ in range(count))
         elif options.top == "nexus":
             self.tops = nn.ModuleList(nn.Linear(CODE, 2 * HIDDEN) for _ in range(count))
-            self.top = Expert(2 * HIDDEN, latent)
+            self.top = Expert(2 * HIDDEN, latent, depth=1)
         else:
-            self.top = Expert(count * CODE, latent)
+            self.top = Expert(count * CODE, latent, depth=2)
         self.descents = nn.ModuleList(mlp(latent, HIDDEN, HIDDEN, CODE) for _ in range(count))
         self.add_decoders(repeat(CODE))
 
@@ -108,17 +108,18 @@ class MUSE(Method):
         messages = self._messages([sample.detach() for sample in samples])
         posterior = self._posterior(messages, self._dropped(batch))
         state, present = posterior.sample(), batch.present
-        missed = [
-            (self.code(m, state) - c.detach()).square().sum(-1) for m, c in enumerate(samples)
-        ]
+        guesses = [self.code(index, state) for index in range(len(samples))]
+        missed = [(g - c.detach()).square().sum(-1) for g, c in zip(guesses, samples, strict=True)]
         losses = {
             "reconstruction": total(self.error(batch, m, c) for m, c in enumerate(samples)),
             "bottom_kl": batch.warmth * total(map(where, present, map(kl, bottoms))),
             "codes": self.options.gamma * total(map(where, present, missed)),
             "top_kl": batch.warmth * kl(posterior).mean(),
         }
+        if self.options.dropout:
+            losses["generation"] = total(self.error(batch, m, c) for m, c in enumerate(guesses))
         if self.options.top == "alma" and len(present) > 1:
-            parts = self._posterior(messages, batch.within(batch.subsets[1:-1, None, None]))
+            parts = self._posterior(messages, batch.thinned(proper=True))
             apart = symmetric_kl(self._posterior(messages, present), parts)
             losses["subsets"] = self.options.delta * apart.mean()
         return losses

@@ -30,15 +30,16 @@ class SMuCo(F2C):
         """The poster gives no weight for its KL term."""
 
         memory: bool = True
+        weight: NonNegativeFloat | None = 1.0  # without its loss it would be F2C
         beta: NonNegativeFloat = 1.0
 
     def add_training_parts(self) -> None:
         """Decoders that see the tick before."""
         self.add_decoders(repeat(self.options.latent + self.before_size))
 
-    def beside_task(self) -> float:
-        """Without its loss it would be F2C."""
-        return Method.beside_task(self)
+    def scale(self) -> float:
+        """Its errors are never summed as faithful F2C's are."""
+        return Method.scale(self)
 
     def code(self, index: int, state: Tensor) -> Tensor:
         """As on an episode's first tick."""

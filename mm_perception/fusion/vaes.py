@@ -3,10 +3,10 @@
 from itertools import repeat
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from mm_perception.fusion.batch import Batch, where
-from mm_perception.fusion.gaussians import Expert, Gaussian, kl
+from mm_perception.fusion.gaussians import Gaussian, kl
 from mm_perception.fusion.layers import mean_of_present
 from mm_perception.fusion.method import Fused, Losses, Method, total
 from mm_perception.rig import Rig
@@ -17,7 +17,7 @@ class Vaes(Method):
 
     def __init__(self, rig: Rig, options: Any) -> None:
         super().__init__(rig, options)
-        self.experts = nn.ModuleList(Expert(size, options.latent) for size in self.feature_sizes)
+        self.experts = self.sensor_experts(options.latent)
         self.add_decoders(repeat(options.latent))
 
     def opinions(self, features: list[Tensor]) -> list[Gaussian]:

@@ -16,6 +16,7 @@ class Encoder(nn.Module):
     """Maps [batch, *sensor.shape] to [batch, size]."""
 
     size = FEATURES
+    depth = 1  # hidden layers that an expert needs to make sense of its features
 
     def __init__(self, sensor: Sensor) -> None:
         super().__init__()
@@ -31,6 +32,8 @@ class Encoder(nn.Module):
 
 class VectorEncoder(Encoder):
     """A few numbers are their own features."""
+
+    depth = 2
 
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)

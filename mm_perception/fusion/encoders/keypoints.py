@@ -17,6 +17,7 @@ KEYPOINTS = 16
 class KeypointEncoder(Encoder):
     """A convolutional network that ends in the positions of keypoints (spatial softmax)."""
 
+    depth = 2
     grid: Tensor
 
     def __init__(self, sensor: Sensor, *, pretrained: bool = False) -> None:
