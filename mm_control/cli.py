@@ -7,6 +7,7 @@ import typer
 from mm_control.commands import (
     doctor,
     evaluate,
+    generate,
     init,
     inspect,
     recalibrate,
@@ -34,6 +35,7 @@ app.command()(record.record)
 app.command()(inspect.inspect)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command()(generate.generate)
 app.command()(recalibrate.recalibrate)
 app.command()(doctor.doctor)
 app.command()(run.demo)

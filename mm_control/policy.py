@@ -19,6 +19,7 @@ class Policy:
     """
 
     def __init__(self, bundle: Bundle, provider: str = "auto") -> None:
+        bundle.check_acts()
         self._graph = Graph(bundle.graphs["policy"], provider)
         self._shape, self._size = self._graph.shapes["latent"], bundle.rig.action_size
         length = self.chunks(np.zeros((1, *self._shape), np.float32)).shape[1]  # and warms it up

@@ -15,7 +15,7 @@ from mm_perception.rig import Rig
 
 MAX_SEED = 2**31 - 1
 MAX_EPISODES = 20_000
-WORLD_STEPS, RECORDING_STEPS, ARRAY_STEPS = 8000, 3000, 2000
+WORLD_STEPS, RECORDING_STEPS = 8000, 3000
 TICKS, SAMPLES = 48, 64  # in a batch
 RECORDING_JITTER, ARRAY_JITTER = 0.02, 0.2
 
@@ -102,9 +102,8 @@ class Recipe(Section):
 
     @property
     def steps(self) -> int:
-        """Of fitting. Recordings are small, so by default they get fewer."""
-        usual = WORLD_STEPS if self.rig.world else RECORDING_STEPS
-        return self.policy.steps or (usual if self.rig.actions else ARRAY_STEPS)
+        """Of fitting a policy. Recordings are small, so by default they get fewer."""
+        return self.policy.steps or (WORLD_STEPS if self.rig.world else RECORDING_STEPS)
 
     @classmethod
     def load(cls, name: str, overrides: Sequence[str] = (), data: Path | None = None) -> Self:

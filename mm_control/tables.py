@@ -11,6 +11,11 @@ _MEANINGS = {
     "dropout": "each optional sensor is missing with probability 0.5 at every tick",
     "perturbed": "20% darker or brighter, noisy, and each camera moved by up to 2 pixels",
 }
+_ARRAY_MEANINGS = {
+    "alignment": "1 if the latent is the complete one, and 0 if no nearer to it than their mean",
+    "guess": "always the commonest class",
+    "alone": "a classifier that was trained on that sensor alone",
+}
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -41,15 +46,38 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     if measured.metric == "success":
         number, who = "{:.1%}".format, "With the guard" if guard else "The bare policy"
         heading = f"{who}, on {measured.episodes} episodes from seed {measured.first_seed}:"
+    elif measured.metric == "accuracy":
+        number = "{:.1%}".format
+        heading = f"A classifier of complete latents, on {measured.episodes} unseen samples:"
+    elif measured.metric == "alignment":
+        number = "{:.3f}".format
+        heading = f"Alignment with the complete latent, on {measured.episodes} unseen samples:"
     else:
         number = "{:.3f}".format
         heading = f"The error in the next second of motion, on {measured.episodes} unseen episodes:"
-    rows = [["sensors", measured.metric, "95% interval", "trusted", *baselines]]
+    aligned = measured.metric == "accuracy"
+    rows = [
+        [
+            "sensors",
+            measured.metric,
+            "95% interval",
+            *["alignment"] * aligned,
+            "trusted",
+            *baselines,
+        ]
+    ]
     for name, score in measured.scores.items():
         interval = f"{number(score.low)} to {number(score.high)}"
         trusted = {True: "yes", False: "no", None: ""}[verdicts.get(name)]
         others = (number(its[name].mean) if name in its else "" for its in baselines.values())
-        rows.append([name, number(score.mean), interval, trusted, *others])
+        alignment = [f"{measured.alignment[name]:.2f}"] if aligned else []
+        rows.append([name, number(score.mean), interval, *alignment, trusted, *others])
+    if not bundle.rig.actions:
+        mean = sum(score.mean for score in measured.scores.values()) / len(measured.scores)
+        notes = [
+            f"{name}: {meaning}." for name, meaning in _ARRAY_MEANINGS.items() if name in rows[0]
+        ]
+        return "\n".join([heading, table(rows), f"Mean over the subsets: {number(mean)}.", *notes])
     notes = [
         f"{name}: {meaning}." for name, meaning in _MEANINGS.items() if name in measured.scores
     ]
@@ -80,9 +108,13 @@ def scores_document(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> d
 
 
 def _verdicts(bundle: "Bundle") -> dict[str, bool]:
+    from mm_control import array_evaluation
     from mm_control.evaluation import conditions
 
     rig = bundle.rig
+    if not rig.actions:
+        subsets = array_evaluation.conditions(rig)
+        return {name: bundle.evidence.trusts(subset, rig) for name, subset in subsets.items()}
     return {
         condition.name: bundle.evidence.trusts(rig.required + condition.sensors, rig)
         for condition in conditions(rig)

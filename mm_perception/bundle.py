@@ -97,6 +97,14 @@ class Bundle:
             evidence = evidence.model_copy(update={"trusted": ()})
         return cls(bound, graphs, evidence, manifest.recipe, manifest.poses, manifest.health)
 
+    def check_acts(self) -> None:
+        """Refuse a bundle that has no policy."""
+        if not self.rig.actions:
+            raise InputError(
+                "This bundle was trained on arrays, so it has no policy and no health thresholds. "
+                "Use Perception.load(...).encode(...), or train on a rig with actions."
+            )
+
     def save(self, folder: Path) -> None:
         """Write the bundle, in place of any that is there."""
         check_destination(folder)

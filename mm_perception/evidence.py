@@ -45,7 +45,7 @@ class Score(Section):
 
 
 class Evidence(Section):
-    """What the bare policy or the classifier scored, on episodes or samples that it was not trained on."""
+    """What the bare policy or the classifier scored, on what it was not trained on."""
 
     # In a world; on recordings; on arrays with labels; on arrays without.
     metric: Literal["success", "error", "accuracy", "alignment"] = "success"

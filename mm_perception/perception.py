@@ -7,14 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from mm_perception.bundle import Bundle
+from mm_perception.bundle import Bundle, decoder
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.health import INCONSISTENT, INVALID, OK, Health
 from mm_perception.health.agreement import latents_alone
 from mm_perception.health.monitor import Monitor
-from mm_perception.networks import Networks
-
-ENCODE_BATCH = 256
+from mm_perception.networks import BATCH, Networks
+from mm_perception.runtime import Graph
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Perception:
     def __init__(self, bundle: Bundle, provider: str = "auto", checks: bool = True) -> None:
         self.rig = bundle.rig
         self._required = self.rig.required
-        self._evidence = bundle.evidence
+        self._evidence, self._graphs = bundle.evidence, bundle.graphs
         self._thresholds = bundle.health if checks else None
         self._networks = Networks(bundle, provider)
         self.provider = self._networks.provider
@@ -121,6 +120,7 @@ class Perception:
 
         Samples are independent: there is no memory and no health, so a bad one is an error.
         """
+        readings = dict(readings)  # an open .npz would read an array anew at each use
         self.rig.check_sensors(readings)
         if lacking := [name for name in self._required if name not in readings]:
             raise InputError(f"This rig requires {', '.join(lacking)}. Add those readings.")
@@ -128,10 +128,10 @@ class Perception:
         if len(set(counts.values())) != 1 or 0 in counts.values():
             raise InputError(f"Give each sensor the same number of samples, 1 or more: {counts}.")
         latents = []
-        for start in range(0, max(counts.values()), ENCODE_BATCH):
+        for start in range(0, max(counts.values()), BATCH):
             features = {}
             for name, batch in readings.items():
-                samples = batch[start : start + ENCODE_BATCH]
+                samples = batch[start : start + BATCH]
                 try:
                     ready = np.stack([self.rig.sensors[name].preprocess(x) for x in samples])
                 except InvalidReadingError as error:
@@ -139,6 +139,23 @@ class Perception:
                 features[name] = self._networks.encode(name, ready)
             latents.append(self._networks.fuse(features)[0])
         return np.concatenate(latents)
+
+    def generate(self, readings: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """Batches of raw readings for every sensor that is not among these, as the fusion imagines.
+
+        Each is the most likely one and not a sample, so it is smoother than a real reading.
+        """
+        if not any(decoder(name) in self._graphs for name in self.rig.sensors):
+            raise InputError(
+                "This bundle's fusion is not generative. Train with fusion.method=muse, or see "
+                "docs/fusion.md."
+            )
+        latents, made = self.encode(readings), {}
+        for name, sensor in self.rig.sensors.items():
+            if name not in readings and decoder(name) in self._graphs:
+                ready = Graph(self._graphs[decoder(name)])({"latent": latents})[0]
+                made[name] = np.stack([sensor.restore(its) for its in ready])
+        return made
 
     def _drop(self, name: str) -> None:
         self._features.pop(name, None)

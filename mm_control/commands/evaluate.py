@@ -16,18 +16,25 @@ def evaluate(
     episodes: Annotated[int, typer.Option(min=1, max=20_000, help="For each condition.")] = 200,
     guard: Annotated[bool, typer.Option(help="Hold while the sensors are not trusted.")] = True,
     data: Annotated[
-        Path | None, typer.Option(help="A robot's recordings [those held out in training].")
+        Path | None,
+        typer.Option(help="Recordings or an .npz file [what was held out in training]."),
     ] = None,
     rig: Annotated[str, typer.Option(help="A rig file in place of the bundle's own.")] = "",
     provider: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "cpu",
     as_json: AsJson = False,
 ) -> None:
-    """Score a bundle afresh, on each subset of its sensors: in its world, or on recordings."""
+    """Score a bundle afresh, on each subset of its sensors: in its world, or on data."""
     from mm_control import evaluation, recorded_evaluation, tables
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Evidence
 
     loaded = Bundle.load(bundle, rig)
+    if not loaded.rig.actions:
+        from mm_control import array_report
+
+        found = array_report.afresh(loaded, data, provider)
+        print(json.dumps(array_report.document(*found)) if as_json else array_report.text(*found))
+        return
     if not loaded.rig.world:
         measured, guard = recorded_evaluation.afresh(loaded, data), False
     elif data:

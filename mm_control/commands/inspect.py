@@ -34,7 +34,7 @@ def inspect(
         parts = [
             f"A bundle that ticks at {found['rate']:g} Hz.",
             table(rows),
-            table([("action", "kind", "names"), *actions]),
+            table([("action", "kind", "names"), *actions]) if actions else "It has no actions.",
             table([("condition", found["metric"]), *scores]),
             f"Trusted sets of optional sensors: {trusted or 'no set'}.",
         ]
@@ -95,7 +95,7 @@ def _bundle(path: Path) -> dict[str, Any]:
         "kind": "bundle",
         "rate": rig.rate,
         "sensors": {
-            name: {"kind": sensor.kind, "shape": sensor.shape, "required": name in rig.required}
+            name: {"kind": sensor.kind, "shape": sensor.layout, "required": name in rig.required}
             for name, sensor in rig.sensors.items()
         },
         "actions": {name: {"kind": g.kind, "names": g.names} for name, g in rig.actions.items()},

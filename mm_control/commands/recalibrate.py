@@ -37,6 +37,7 @@ def recalibrate(
     from mm_perception.health.calibration import calibrate
 
     own, bound = Bundle.load(bundle), Bundle.load(bundle, rig)
+    own.check_acts()
     if not out and locate(bundle).parent == SHIPPED:
         raise InputError(f"{bundle} is shipped with mm_control. Give --out for the new copy.")
     out = out or locate(bundle)

@@ -1,5 +1,6 @@
 """`mm train`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,11 @@ from mm_perception.errors import InputError
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A recipe's file, or a shipped name: metaworld.")],
+    recipe: Annotated[
+        str, typer.Argument(help="A recipe's file, or a shipped name: metaworld, arrays.")
+    ],
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
-    data: Annotated[Path | None, typer.Option(help="Bags or a LeRobot data set.")] = None,
+    data: Annotated[Path | None, typer.Option(help="Bags, a LeRobot data set or an .npz.")] = None,
     out: Annotated[Path | None, typer.Option(help="The bundle's folder [runs/NAME].")] = None,
 ) -> None:
     """Make a bundle from a recipe. If interrupted, the same command resumes."""
@@ -27,6 +30,12 @@ def train(
             f"Training needs {error.name}. In the checkout, run `make setup` or "
             "`pip install '.[train]'`."
         ) from None
+    if not loaded.rig.actions:
+        kinds = (f"{name} ({sensor.kind})" for name, sensor in loaded.rig.sensors.items())
+        print(
+            f"Sensors: {', '.join(kinds)}. rig.sensors.NAME.kind=KIND corrects one.",
+            file=sys.stderr,
+        )
     bundle = training.train(loaded, out)
     print(f"Wrote {out}.")
     print(tables.scores(bundle, bundle.evidence, guard=False))

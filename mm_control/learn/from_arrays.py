@@ -28,6 +28,7 @@ from mm_perception.fusion.fit import Fit, best_device
 from mm_perception.fusion.method import Options
 from mm_perception.kinds.label import MAX_CLASSES
 
+EPOCHS, FEWEST_STEPS, MOST_STEPS = 160, 500, 1500  # by default
 SMOOTHING = 0.1  # of the labels
 PROBE_DECAY, PROBE_STEPS = 1e-3, 100
 
@@ -61,7 +62,8 @@ def fitted(recipe: Recipe, samples: Samples, checkpoint: Path, what: str) -> Bun
     method = METHODS[options.method](recipe.rig, options)
     method.calibrate(samples.readings, samples.present)
     head = nn.Linear(method.latent_size, len(classes)) if options.supervised else nn.Identity()
-    rate, steps = recipe.policy.learning_rate, recipe.steps
+    usual = min(max(EPOCHS * len(samples) // recipe.batch, FEWEST_STEPS), MOST_STEPS)
+    rate, steps = recipe.policy.learning_rate, recipe.policy.steps or usual
     fit = Fit(
         nn.ModuleList([method, head]), checkpoint, steps=steps, learning_rate=rate, seed=recipe.seed
     )

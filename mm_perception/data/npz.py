@@ -61,9 +61,8 @@ class Npz:
         """The number of samples, once these arrays and their masks are seen to agree on it."""
         for name in names:
             if name not in self.headers:
-                raise InputError(
-                    f"{self.path} has no array {name!r}. It has: {', '.join(self.headers) or 'none'}."
-                )
+                known = ", ".join(self.headers) or "none"
+                raise InputError(f"{self.path} has no array {name!r}. It has: {known}.")
         masks = [name + PRESENT for name in names if name + PRESENT in self.headers]
         headers = [self.headers[name] for name in names + masks]
         for key, shape, dtype in headers:

@@ -1,4 +1,5 @@
-"""F2C (Hwang et al., "Information-Theoretic State Space Model for Multi-View Reinforcement Learning").
+"""F2C (Hwang et al., "Information-Theoretic State Space Model for Multi-View Reinforcement
+Learning").
 
 Each sensor v that is present gives a Gaussian expert r^v. With `memory`, a transition expert r^0
 joins them from the second tick on; it predicts z from the last z and the command a that was sent.

@@ -219,7 +219,7 @@ class Method(nn.Module):
         return torch.cat([features[0][..., :0], *(features[i] for i in self._required)], -1)
 
     def _masks(self, subsets: Tensor, batch: int) -> Tensor:
-        """The subsets in which each sample is fused, [subset, batch, sensor]; the complete first."""
+        """The subsets to fuse each sample in, [subset, batch, sensor]; the complete first."""
         if not self.options.dropout or (len(subsets) <= 2 and not self.rig.actions):
             return subsets[:1, None].expand(-1, batch, -1)
         if self.rig.actions:  # a robot must stand losing all of them, too

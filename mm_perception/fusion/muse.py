@@ -3,7 +3,8 @@
 A VAE for each sensor m gives a code c_m, and a top VAE fuses the codes into z:
 
     L = sum_m [rec(x_m) + KL(q(z_m | x_m) || N(0, I))]
-      + gamma * sum_m |c_m - c_m(z)|^2 + KL(q(z | c) || N(0, I)) + delta * mean_S KL*(q(z | c), q(z | c_S))
+      + gamma * sum_m |c_m - c_m(z)|^2 + KL(q(z | c) || N(0, I))
+      + delta * mean_S KL*(q(z | c), q(z | c_S))
 
 In the loss a code is a detached sample; in use it is the mean. The top encoders are:
 

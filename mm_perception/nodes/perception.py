@@ -23,6 +23,7 @@ from mm_perception.nodes.stack_node import (
     Report,
     StackNode,
     nanoseconds,
+    run,
 )
 from mm_perception.perception import Perception
 
@@ -40,7 +41,7 @@ class Listener(Protocol):
 class PerceptionNode(StackNode):
     """Ages readings by the steady clock, or by `/clock` when that is someone else's simulator's."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener | None = None) -> None:
         super().__init__("perception")
         provider = self.setting("provider", "auto", "auto, cpu or cuda")
         self._perception = Perception(self.session.bundle(), provider)
@@ -48,7 +49,8 @@ class PerceptionNode(StackNode):
         use_sim_time = self.get_parameter("use_sim_time").value
         self._by_steps = bool(rig.world) and (self.lockstep or use_sim_time)
         self._by_ros_time = use_sim_time and not rig.world
-        self._taps = {name: Tap(self, rig, name) for name, s in rig.sensors.items() if s.topic}
+        foreign = [name for name, s in rig.sensors.items() if not (rig.world or s.has_driver)]
+        self._taps = {name: Tap(self, rig, name) for name in foreign}
         self._listener, self._guard = listener, GuardState()
         self._sent = np.zeros(rig.action_size)
         self._ticks, self._trusted, self._step, self._refresh_due = 0, False, 0, 0.0
@@ -65,7 +67,7 @@ class PerceptionNode(StackNode):
         for name, sensor in rig.sensors.items():
             hear, depth = partial(self._hear_sensor, name), DEPTHS.get(sensor.kind, 1)
             follower = Follower(self, rig.topic(name), hear, reads=sensor.reads, depth=depth)
-            if not sensor.topic:
+            if name not in foreign:
                 follower.follow(sensor.TYPES[0])
             self._followers[name] = follower
 
@@ -80,7 +82,8 @@ class PerceptionNode(StackNode):
 
     def _forget(self) -> None:
         self._perception.forget()
-        self._listener.forget()
+        if self._listener:
+            self._listener.forget()
 
     def _hear_guard(self, guard: GuardState) -> None:
         if guard.armed_at != self._guard.armed_at:
@@ -130,7 +133,8 @@ class PerceptionNode(StackNode):
         latent.header.stamp = stamp.to_msg()
         if percept.latent is not None:
             latent.values.frombytes(percept.latent.tobytes())
-        self._listener.act(latent)
+        if self._listener:
+            self._listener.act(latent)
         self._latents.publish(latent)
         self._ticks, self._trusted = self._ticks + 1, percept.trusted
 
@@ -163,3 +167,7 @@ class PerceptionNode(StackNode):
             message = f"{its.state}: {reason}" if reason else its.state
             reports.append(Report(f"sensors/{name}", level, message, values))
         return reports
+
+
+if __name__ == "__main__":  # for a rig with no actions
+    run(lambda: [PerceptionNode()])

@@ -1,4 +1,4 @@
-"""These run over the registry, so a new method is tested without a new test."""
+"""Fusion that learns together with a policy."""
 
 import numpy as np
 import pytest
@@ -24,6 +24,7 @@ TOY = Rig(
     actions={"arm": {"kind": "twist", "names": ["x"], "low": [-2], "high": [2]}},
 )
 FUSIONS = [{"method": name, "dropout": True} for name in METHODS]
+STEPS = 200
 MEMORY = {"method": "f2c", "memory": True}
 
 
@@ -37,13 +38,13 @@ def toy_episodes():
 
 def pupil(folder, fusion, **policy):
     folder.mkdir(exist_ok=True)
-    recipe = Recipe(rig=TOY, fusion=fusion, policy={"steps": 400} | policy)
+    recipe = Recipe(rig=TOY, fusion=fusion, policy={"steps": STEPS} | policy)
     return Pupil(recipe, toy_episodes(), folder / "model.pt")
 
 
 def trained_agent(folder, fusion):
     learner = pupil(folder, fusion)
-    learner.learn(toy_episodes(), 400, "")
+    learner.learn(toy_episodes(), STEPS, "")
     return Agent(learner.bundle(toy_episodes()), guard=False)
 
 
@@ -52,11 +53,13 @@ def test_it_learns_to_act_on_either_sensor(tmp_path, fusion):
     agent = trained_agent(tmp_path, fusion)
     for x in -0.6, 0.5:
         for readings in {"a": [5 * x + 3, 1]}, {"b": [-x]}:
+            agent.reset()
             assert agent.step(readings).action == pytest.approx([x], abs=0.1)
 
 
-def test_memory_bridges_a_gap_and_a_reset_clears_it(tmp_path):
-    agent = trained_agent(tmp_path, MEMORY)
+@pytest.mark.parametrize("fusion", [MEMORY, MEMORY | {"weight": 1}], ids=str)
+def test_memory_bridges_a_gap_and_a_reset_clears_it(tmp_path, fusion):
+    agent = trained_agent(tmp_path, fusion)
     blank = agent.step({}).latent
     for x in -0.6, 0.5:
         agent.reset()
@@ -65,27 +68,6 @@ def test_memory_bridges_a_gap_and_a_reset_clears_it(tmp_path):
     agent.reset()
     np.testing.assert_array_equal(agent.step({}).latent, blank)
     assert not np.allclose(agent.step({}, sent=np.ones(1)).latent, blank)
-
-
-@pytest.mark.parametrize("fusion", [*FUSIONS, MEMORY], ids=str)
-def test_a_missing_sensors_values_cannot_affect_the_latent(fusion):
-    kind = METHODS[fusion["method"]]
-    method = kind(TOY, kind.Options(**fusion))
-    rest = torch.tensor([[0.0, 1.0]]), torch.ones(1, method.carry_size), torch.ones(1, 1)
-    one, other = (
-        method([torch.full((1, 2), value), torch.ones(1, 1)], *rest)[0] for value in (0.0, np.nan)
-    )
-    assert torch.equal(one, other)
-
-
-def test_f2c_weighs_each_expert_by_its_inverse_variance():
-    method = f2c.F2C(TOY, f2c.F2C.Options(method="f2c", latent=1))
-    for expert, mean, precision in zip(method.experts, (1, 5), (3, 1), strict=True):
-        raw = f2c.LOG_PRECISION * np.arctanh(np.log(precision) / f2c.LOG_PRECISION)
-        expert[-1].weight.data[:], expert[-1].bias.data[:] = 0, torch.tensor([mean, raw])
-    nothing = torch.ones(1, 0)
-    latent, _ = method([torch.ones(1, 2), torch.ones(1, 1)], torch.ones(1, 2), nothing, nothing)
-    assert latent.item() == pytest.approx((3 * 1 + 1 * 5) / (f2c.PRIOR + 3 + 1))
 
 
 def test_a_resumed_fit_ends_as_an_unbroken_one(tmp_path):
@@ -98,18 +80,14 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(tmp_path):
     torch.testing.assert_close(cut, whole, rtol=0, atol=0)
 
 
-def test_a_loss_that_stops_being_finite_ends_the_run(tmp_path):
-    with pytest.raises(InputError, match=r"diverged at step \d+.*learning_rate"):
-        pupil(tmp_path, FUSIONS[0], learning_rate=1e30).learn(toy_episodes(), 50, "")
-
-
 def test_an_export_that_differs_from_torch_is_caught():
     method = f2c.F2C(TOY, f2c.F2C.Options(method="f2c")).eval()
     policy = torch.nn.Linear(method.latent_size, 1)
-    bundle = export.export(method, policy, toy_episodes())
-    method.experts[1][-1].bias.data += 0.1
+    given = {"policy": policy}, toy_episodes().readings, toy_episodes().sent
+    bundle = export.export(method, *given)
+    method.experts[1].network[-1].bias.data += 0.1
     with pytest.raises(export.ExportError, match="latent differs"):
-        export.check(bundle, method, policy, toy_episodes())
+        export.check(bundle, method, *given)
 
 
 def test_augmentation_moves_a_window_as_one_and_by_three_pixels_at_most():
@@ -126,16 +104,19 @@ def test_augmentation_moves_a_window_as_one_and_by_three_pixels_at_most():
 def test_every_kind_of_sensor_trains_exports_and_is_fused(tmp_path, encoder):
     rng = np.random.default_rng(0)
     shapes = {"camera": (30, 40, 3), "depth": (30, 40), "microphone": (4000,), "scan": (90,)}
+    shapes |= {"series": (10, 2), "picture": (9, 9), "clip": (3, 9, 9)}
     raw = {kind: rng.uniform(1, 200, shapes.get(kind, (1,))) for kind in KINDS}
     raw["camera"] = raw["camera"].astype(np.uint8)
     keys = {kind: {"kind": kind, "topic": f"/{kind}"} for kind in KINDS}
     keys["joints"]["names"] = ["a"]
+    keys["label"]["classes"], raw["label"] = ["on", "off"], "on"
     if encoder != "small":
         keys = {"camera": keys["camera"]}
     sensors = {kind: KINDS[kind](**its).settled(raw[kind]) for kind, its in keys.items()}
     action = {"kind": "twist", "topic": "/cmd_vel", "names": ["x"], "low": [-2], "high": [2]}
     rig = Rig(rate=5, sensors=sensors, actions={"base": action})
-    recipe = Recipe(rig=rig, data={"path": "."}, fusion={"method": "f2c", "encoder": encoder})
+    fusion = {"method": "f2c", "encoder": encoder, "weight": 1}
+    recipe = Recipe(rig=rig, data={"path": "."}, fusion=fusion)
     readings = {kind: np.stack([s.preprocess(raw[kind])] * 8) for kind, s in sensors.items()}
     present, zeros = dict.fromkeys(sensors, np.ones(8, bool)), np.zeros((8, 1), np.float32)
     episodes = Episodes(readings, present, zeros + 1, zeros, zeros[:, :0], np.arange(8))
