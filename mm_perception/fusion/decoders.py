@@ -16,12 +16,15 @@ from mm_perception.fusion.layers import HIDDEN, Standardise, mlp
 from mm_perception.kinds.sensor import Sensor
 
 NOMINAL = 50.0  # about the summed variance of an MNIST image, which the papers weigh by 1
+SMOOTH_BELOW = 0.3  # deviations, under which an absolute error is a squared one
 PICTURE_VALUES = 3072  # a picture or clip with more is decoded coarser
 
 
 class Decoder(nn.Module):
     """For vectors and series: the mean of a Gaussian over standardised values."""
 
+    # Whether it makes the median, by absolute errors. The mean of many is a blur that is like none.
+    sharp = False
     low: Tensor
     high: Tensor
 
@@ -56,7 +59,16 @@ class Decoder(nn.Module):
 
     def error(self, code: Tensor, target: Tensor) -> Tensor:
         """The loss [...] of each code [..., given]."""
-        return NOMINAL * (self.network(code) - target).square().mean(-1)
+        made, wanted = torch.broadcast_tensors(self.network(code), target)
+        if self.sharp:
+            return (
+                2
+                * NOMINAL
+                * functional.smooth_l1_loss(made, wanted, reduction="none", beta=SMOOTH_BELOW).mean(
+                    -1
+                )
+            )
+        return NOMINAL * (made - wanted).square().mean(-1)
 
     def forward(self, code: Tensor) -> Tensor:
         """Preprocessed readings, within the range that was seen."""
@@ -131,11 +143,12 @@ class LabelDecoder(Decoder):
         return self.network(code).softmax(-1)
 
 
-def for_sensor(sensor: Sensor, given: int) -> Decoder:
+def for_sensor(sensor: Sensor, given: int, *, sharp: bool) -> Decoder:
     """The decoder of a sensor from codes of `given` numbers."""
-    if len(sensor.layout) > 2:
-        return PictureDecoder(sensor, given)
-    kind = (
-        LabelDecoder if sensor.kind == "label" else SoundDecoder if has_course(sensor) else Decoder
-    )
-    return kind(sensor, given)
+    if sensor.kind == "label":
+        return LabelDecoder(sensor, given)
+    if has_course(sensor):
+        return SoundDecoder(sensor, given)
+    decoder = (PictureDecoder if len(sensor.layout) > 2 else Decoder)(sensor, given)
+    decoder.sharp = sharp and len(sensor.layout) > 1
+    return decoder

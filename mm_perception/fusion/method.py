@@ -30,7 +30,7 @@ class Options(Section):
     """What a recipe may say under `fusion`. Each method adds its own."""
 
     # The defaults that `faithful` changes, so that the loss and the fusion are the paper's.
-    FAITHFUL: ClassVar[dict[str, Any]] = {"dropout": False, "supervised": False}
+    FAITHFUL: ClassVar[dict[str, Any]] = {"dropout": False, "supervised": False, "sharp": False}
 
     method: str
     faithful: StrictBool = False
@@ -39,6 +39,7 @@ class Options(Section):
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
     supervised: bool = True  # the policy's or the label's loss trains the fusion too
     weight: NonNegativeFloat = 1.0  # of the method's own loss, once that is scaled to about 1
+    sharp: bool = True  # decode pictures and series by absolute errors, not squared ones
     sensor_weights: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (of reconstruction errors)
 
     @model_validator(mode="before")
@@ -130,7 +131,10 @@ class Method(nn.Module):
         """Make it generative, with a decoder for each optional sensor from a code of each size."""
         if self.weight:
             pairs = zip(self.optional, sizes, strict=False)
-            made = (decoders.for_sensor(self.rig.sensors[name], size) for name, size in pairs)
+            made = (
+                decoders.for_sensor(self.rig.sensors[name], size, sharp=self.options.sharp)
+                for name, size in pairs
+            )
             self.decoders = nn.ModuleList(made)  # type: ignore[assignment]
 
     def code(self, index: int, state: Tensor) -> Tensor:

@@ -49,7 +49,9 @@ class VectorEncoder(Encoder):
         """Noise, so that nothing can tell the samples apart by their exact numbers."""
         if self._exact or not jitter:
             return readings
-        return readings + jitter * self.standardise.deviation * torch.randn_like(readings)
+        # Some are left almost as they are, so that fine distinctions are still learnt.
+        strength = 2 * jitter * torch.rand_like(readings[..., :1])
+        return readings + strength * self.standardise.deviation * torch.randn_like(readings)
 
     def forward(self, readings: Tensor) -> Tensor:
         """Standardised values."""
