@@ -31,6 +31,8 @@ PRIOR = 0.1  # the precision of a zero-mean expert, which the faithful form lack
 BOUND = 4.0  # on a log precision, so that no expert can silence the others
 PAPER_WEIGHT = 5000.0  # of each summed squared error, in the faithful form
 PROJECTION = 64
+# The default `weight`. A policy's loss alone trains the experts well, and decoding pictures is slow.
+BESIDE_LABELS, BESIDE_POLICY = 0.3, 0.0
 
 
 class Tick(NamedTuple):
@@ -51,16 +53,15 @@ class F2C(Method):
         """With `memory`, the carry is the last z and a flag that says there is one."""
 
         FAITHFUL = method.Options.FAITHFUL | {"memory": True, "window": 8}
-        # By default 1; but 0 beside a policy, whose loss alone trains the experts well and fast.
         weight: NonNegativeFloat | None = None  # type: ignore[assignment]
         memory: bool = False
         window: int = Field(default=4, ge=2, le=64)  # ticks that training unrolls, with memory
 
     def __init__(self, rig: Rig, options: Options) -> None:
         if options.weight is None:
-            options = options.model_copy(
-                update={"weight": float(options.faithful or not rig.actions)}
-            )
+            beside = BESIDE_POLICY if rig.actions else BESIDE_LABELS
+            weight = beside if options.supervised and not options.faithful else 1.0
+            options = options.model_copy(update={"weight": weight})
         super().__init__(rig, options)
         self._prior, bound = (0.0, LOG_PRECISION) if options.faithful else (PRIOR, BOUND)
         self.experts = self.sensor_experts(options.latent, self.context_size, bound)
