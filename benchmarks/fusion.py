@@ -18,6 +18,7 @@ from mm_control import array_report
 from mm_control.learn import training
 from mm_control.recipe import Recipe
 from mm_perception import Perception, media
+from mm_perception.data.npz import Npz
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "arrays"
 SETS = ("digits", "utd_mhad", "mfeat")
@@ -30,10 +31,13 @@ class Row(NamedTuple):
     title: str
     fusion: str
     seeds: int = 1
+    alone: str = ""  # the one sensor that it is given, with labels
 
     def overrides(self, name: str) -> list[str] | None:
         """What `mm train` is given for this data set, or None if the row does not apply."""
         words = [f"fusion.{word}" for word in f"method={self.fusion}".split()]
+        if self.alone:
+            return [*words, f"data.sensors=[{self.alone}]", "data.label=target"]
         if name == "mfeat":
             return None if "supervised" in self.fusion else words
         # The papers give the label as one more sensor. On digits that also lets it be generated.
@@ -68,7 +72,7 @@ ROWS = (
 
 def result(name: str, row: Row, seed: int, data: Path, out: Path) -> dict[str, Any]:
     """What `mm train` and then `mm eval --json` give, and the training's CPU seconds."""
-    folder = out / name / f"{row.fusion.replace(' ', '-')}-{seed}"
+    folder = out / name / f"{row.alone or row.fusion.replace(' ', '-')}-{seed}"
     path = folder.with_name(f"{folder.name}.json")
     if not path.exists():
         words = [*(row.overrides(name) or []), f"seed={seed}", f"data.test={data}/{name}-test.npz"]
@@ -76,7 +80,10 @@ def result(name: str, row: Row, seed: int, data: Path, out: Path) -> dict[str, A
         began = time.process_time()
         bundle = training.train(recipe, folder)
         seconds = time.process_time() - began
-        found = array_report.document(*array_report.afresh(bundle, None, "cpu"))
+        measures = (
+            (bundle, bundle.evidence, {}) if row.alone else array_report.afresh(bundle, None, "cpu")
+        )
+        found = array_report.document(*measures)
         path.write_text(json.dumps(found | {"seconds": seconds}))
     return json.loads(path.read_text())
 
@@ -93,9 +100,8 @@ def markdown(rows: list[list[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""])
 
 
-def tables(results: dict[Row, list[dict[str, Any]]]) -> str:
+def tables(results: dict[Row, list[dict[str, Any]]], alone: dict[str, list[float]]) -> str:
     """Accuracy; then generation, for the runs that have the label as a sensor."""
-    alone = next(iter(results.values()))[0]["baselines"]["alone"]
     scores = [["Method", "All", *alone, "Mean of subsets", "Alignment", "CPU s"]]
     generation = [["Method", "From one", "From the others", "Distance, from one"]]
     for row, runs in sorted(results.items(), key=lambda item: "faithful" in item[0].fusion):
@@ -108,7 +114,7 @@ def tables(results: dict[Row, list[dict[str, Any]]]) -> str:
         if "label" in made.get("accuracy", {}).get("of", ()):
             right = [percent([share]) for share in made["accuracy"]["mean"].values()]
             generation.append([row.title, *right, f"{made['distance']['mean']['one']:.2f}"])
-    scores.append(["That sensor alone", "", *(percent([x]) for x in alone.values()), "", "", ""])
+    scores.append(["That sensor alone", "", *map(percent, alone.values()), "", "", ""])
     return "\n".join(markdown(table) for table in (scores, generation) if len(table) > 1)
 
 
@@ -159,7 +165,12 @@ def main() -> None:
             for row in ROWS
             if row.overrides(name)
         }
-        print(f"{name}\n\n{tables(results)}")
+        alone = {}
+        for sensor in Npz(given.data / f"{name}-train.npz").sensors:
+            row = Row(sensor, "concat", seeds=3, alone=sensor)
+            runs = [result(name, row, seed, given.data, given.out) for seed in range(row.seeds)]
+            alone[sensor] = [run["scores"]["all"] for run in runs]
+        print(f"{name}\n\n{tables(results, alone)}")
         if name == "digits":
             picture(given.out / name / "muse-0", given.data, given.out / "generated-digits.png")
 
