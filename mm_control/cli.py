@@ -9,6 +9,7 @@ from mm_control.commands import (
     evaluate,
     init,
     inspect,
+    motion,
     recalibrate,
     record,
     run,
@@ -37,6 +38,7 @@ app.command("eval")(evaluate.evaluate)
 app.command()(recalibrate.recalibrate)
 app.command()(doctor.doctor)
 app.command()(run.demo)
+app.add_typer(motion.app, name="motion")
 
 
 def main() -> None:
