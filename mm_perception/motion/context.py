@@ -29,14 +29,14 @@ class Context:
             objects = {"any": dict(held)}  # the larger share comes later, and wins
         return cls(objects, _shares(demonstration.location))
 
-    def distances(self, other: Self) -> tuple[float | None, float | None]:
-        """Of the objects and of the location, from 0 to 1; None where either side is silent."""
-        channels = [
-            _distance(a, other.objects[c]) for c, a in self.objects.items() if c in other.objects
-        ]
+    def distances(self, other: Self) -> tuple[float, float]:
+        """Of the objects and of the location, from 0 to 1. What either side does not say is 0."""
+        shared = self.objects.keys() & other.objects.keys()
+        objects = sum(_distance(self.objects[c], other.objects[c]) for c in sorted(shared))
+        located = self.location and other.location
         return (
-            sum(channels) / len(channels) if channels else None,
-            _distance(self.location, other.location) if self.location and other.location else None,
+            objects / max(len(shared), 1),
+            _distance(self.location, other.location) if located else 0.0,
         )
 
     def likeliest(self) -> tuple[object, object]:
@@ -61,6 +61,11 @@ class Weights:
                 change = ADAPTATION if 2 * sum(agree) > len(agree) else -ADAPTATION
                 self.factors[part] = min(self.factors[part] * (1 + change), MAX_GROWTH)
         self._earlier.append(likeliest)
+
+    def cost(self, first: tuple[float, float], a: Context, b: Context) -> float:
+        """The context's terms of equation 4.3, given the first k_rho and k_lambda."""
+        objects, location = a.distances(b)
+        return first[0] * self.factors[0] * objects + first[1] * self.factors[1] * location
 
 
 def _shares(names: Sequence[str]) -> Shares:

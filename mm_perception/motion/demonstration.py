@@ -29,7 +29,7 @@ class Demonstration:
 
     times:        [frames] seconds, from any origin
     positions:    {tracker: [frames, 3]} metres, right-handed with z up; any of `TRACKERS`
-    orientations: {tracker: [frames, 4]} quaternions x, y, z, w; a head looks along its x axis
+    orientations: {tracker: [frames, 4]} quaternions x, y, z, w
     objects:      {tracker: a name, or one name a frame}; "" or None is an empty hand
     location:     a name, or one name a frame
 

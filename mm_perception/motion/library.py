@@ -9,10 +9,11 @@ from typing import Self
 from mm_perception.errors import InputError, check_known
 from mm_perception.motion.demonstration import Demonstration, checked_name
 from mm_perception.motion.matching import Matcher
+from mm_perception.motion.omcl import Omcl
 from mm_perception.motion.recogniser import Recogniser, Result
 from mm_perception.motion.storage import Key, Rows, Storage, pack
 
-METHODS: dict[str, Callable[[], Recogniser]] = {"default": Matcher}
+METHODS: dict[str, Callable[[], Recogniser]] = {"default": Matcher, "omcl": Omcl}
 MAX_DEMONSTRATIONS = 10_000
 
 

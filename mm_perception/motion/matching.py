@@ -1,37 +1,128 @@
-"""The default recogniser."""
+"""The default recogniser: the nearest prototype, in motion and in context.
+
+A concept costs as much as its cheapest prototype: the weighted mean of the distances in
+`aspects`, plus the thesis's terms for objects and location. With c the best concept's cost, r the
+runner-up's, and n the cost between the best prototype and its nearest other concept, the motion is
+known if
+
+    c <= tolerance * (r * n) ** (1 / 4),    with r and n kept between CROWDED and 1.
+
+So a concept among similar ones must be matched more closely. People repeat themselves more exactly
+than they imitate others, so the tolerance is narrower for someone who stands as the teacher did.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from mm_perception.motion.demonstration import Demonstration, interpolate
+from mm_perception.motion.body import Body
+from mm_perception.motion.context import Context, Weights
+from mm_perception.motion.demonstration import Demonstration
+from mm_perception.motion.prototypes import Prototypes
 from mm_perception.motion.recogniser import Result
-from mm_perception.motion.warping import warp
+
+MIRRORED = 1.03  # times the cost, for doing it with the other hand
+TWIN = 0.5  # concepts this close in the mirror, and clearly closer there, are a left and a right
+CROWDED = 0.3
+SAME_STANCE, OTHER_STANCE = 0.02, 0.1  # metres
+MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `benchmarks/motion_settings.py` chooses."""
+
+    weights: tuple[float, ...] = (1, 1, 1, 0.5, 1)  # posture, path, direction, strokes, turning
+    teacher: float = 0.48  # the tolerance for the person who taught
+    stranger: float = 0.74  # and for anyone else
+    objects: float = 0.3  # the first k_rho
+    location: float = 0.1  # the first k_lambda
+
+
+@dataclass(frozen=True)
+class Match:
+    """The costs, and what the test for a new motion goes by."""
+
+    costs: dict[str, float]
+    misfit: float  # c / (r * n) ** (1 / 4)
+    strangeness: float  # 0 for the teacher's stance, 1 for another's
+
+    def is_known(self, settings: Settings) -> bool:
+        """Whether the cheapest concept is this motion."""
+        widening = self.strangeness * (settings.stranger - settings.teacher)
+        return self.misfit <= settings.teacher + widening
 
 
 class Matcher:
-    """Nearest neighbour under time warping."""
+    """See the module's docstring."""
 
-    def __init__(self) -> None:
-        self._taught: list[tuple[str, np.ndarray]] = []
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
+        self._prototypes = Prototypes(self._settings.weights)
+        self._names: list[str] = []  # these three lists have one entry for each prototype
+        self._contexts: list[Context] = []
+        self._stances: list[np.ndarray] = []
+        self._weights: dict[str, Weights] = defaultdict(Weights)
+        self._neighbours: dict[int, np.ndarray] = {}
 
     def learn(self, name: str, demonstration: Demonstration) -> None:
-        self._taught.append((name, _features(demonstration)))
+        """Start a concept, or add a prototype to it."""
+        body, context = Body.of(demonstration), Context.of(demonstration, either_hand=True)
+        self._prototypes.add(body)
+        self._names.append(name)
+        self._contexts.append(context)
+        self._stances.append(body.stance())
+        self._weights[name].adapt(context)
+        self._neighbours.clear()
 
     def recognize(self, demonstration: Demonstration) -> Result:
-        shown = _features(demonstration)
-        taught = np.stack([features for _, features in self._taught], axis=1)
-        distances = warp(np.linalg.norm(shown[:, None, None] - taught, axis=-1))[-1, -1] / 32
-        pairs = sorted(zip(distances.tolist(), (n for n, _ in self._taught), strict=True))
-        return Result.of({n: d for d, n in reversed(pairs)}, known=pairs[0][0] < 0.2)
+        """Rank the concepts, and name the best unless the motion is new."""
+        match = self.match(demonstration)
+        return Result.of(match.costs, known=match.is_known(self._settings))
 
+    def match(self, demonstration: Demonstration) -> Match:
+        """All but the verdict."""
+        body, names = Body.of(demonstration), np.array(self._names)
+        plain, mirrored = self._costs(body, Context.of(demonstration, either_hand=True))
+        costs = np.minimum(plain, MIRRORED * mirrored)
+        best = int(costs.argmin())
+        apart, apart_mirrored = self._around(best)
+        twins = (apart_mirrored < np.minimum(TWIN, 0.7 * apart)) & (names != names[best])
+        if twins.any():  # the side was taught as what tells them apart
+            costs = np.where(np.isin(names, [names[best], *names[twins]]), plain, costs)
+            best = int(costs.argmin())
+        others = names != names[best]
+        rivals = [row[others].min(initial=1.0) for row in (costs, self._around(best)[0])]
+        misfit = costs[best] / np.maximum(rivals, CROWDED).prod() ** 0.25
+        prototype = self._prototypes.bodies[best]
+        seen = (body if costs[best] == plain[best] else body.mirrored()).positions
+        if prototype.share_outside(tuple(t for t in prototype.positions if t in seen)) > MAX_UNSEEN:
+            misfit = np.inf
+        by_name: dict[str, float] = {}
+        for index in np.argsort(costs, kind="stable").tolist():
+            by_name.setdefault(self._names[index], float(costs[index]))
+        return Match(by_name, float(misfit), self._strangeness(body))
 
-def _features(shown: Demonstration) -> np.ndarray:
-    at = np.linspace(shown.times[0], shown.times[-1], 32)
-    some = next(iter(shown.positions.values()))
-    head, left, right = (
-        interpolate(at, shown.times, shown.positions.get(tracker, some))
-        for tracker in ("head", "left_hand", "right_hand")
-    )
-    reach = [np.linalg.norm((h - head)[:, :2], axis=1) for h in (left, right)]
-    return np.column_stack(
-        [*reach, (left - head)[:, 2], (right - head)[:, 2], head[:, 2] - head[0, 2]]
-    )
+    def _costs(self, body: Body, context: Context) -> np.ndarray:
+        costs = self._prototypes.costs(body)
+        if context.objects or context.location:
+            first = self._settings.objects, self._settings.location
+            costs += [
+                self._weights[name].cost(first, context, taught)
+                for name, taught in zip(self._names, self._contexts, strict=True)
+            ]
+        return costs
+
+    def _around(self, index: int) -> np.ndarray:
+        """What one prototype costs as each of the others."""
+        if index not in self._neighbours:
+            body = self._prototypes.bodies[index]
+            self._neighbours[index] = self._costs(body, self._contexts[index])
+        return self._neighbours[index]
+
+    def _strangeness(self, body: Body) -> float:
+        gaps = np.linalg.norm(np.array(self._stances) - body.stance(), axis=1)
+        if np.isnan(gaps).all():
+            return 0.5
+        return float(np.interp(np.nanmedian(gaps), [SAME_STANCE, OTHER_STANCE], [0, 1]))

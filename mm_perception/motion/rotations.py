@@ -1,6 +1,6 @@
-"""The two conversions of quaternions (x, y, z, w) that motions need.
+"""The little arithmetic of rotations that motions need. Quaternions are x, y, z, w.
 
-SciPy has them, but importing it would double the time that `mm motion recognize` takes.
+SciPy has it, but importing it would double the time that `mm motion recognize` takes.
 """
 
 import numpy as np
@@ -20,7 +20,17 @@ def from_angles(roll: np.ndarray, pitch: np.ndarray, yaw: np.ndarray) -> np.ndar
     )
 
 
-def forward(quaternions: np.ndarray) -> np.ndarray:
-    """[frames, 3]: where the x axis points."""
-    x, y, z, w = quaternions.T
-    return np.column_stack([1 - 2 * (y * y + z * z), 2 * (x * y + z * w), 2 * (x * z - y * w)])
+def turns(quaternions: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """[..., 3]: the turn from `reference` about the world's axes; radians, while it is small.
+
+    It is the same however a tracker's own axes are mounted.
+    """
+    axis, scalar = quaternions[..., :3], quaternions[..., 3:]
+    from_axis, from_scalar = reference[..., :3], reference[..., 3:]
+    return 2 * (from_scalar * axis - scalar * from_axis - np.cross(axis, from_axis))
+
+
+def about_z(vectors: np.ndarray, angle: float) -> np.ndarray:
+    """[..., 3] turned to the left."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return vectors @ np.array([(cos, sin, 0), (-sin, cos, 0), (0, 0, 1)])

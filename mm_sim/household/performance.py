@@ -69,9 +69,8 @@ def stream(
     times = np.arange(len(body)) / RATE
     body += SWAY * _drift(times, (3, 3), rng) + rng.normal(0, JITTER, body.shape)
     heading = rng.uniform(-np.pi, np.pi)
-    cos, sin = np.cos(heading), np.sin(heading)
-    turn = np.array([(cos, sin, 0), (-sin, cos, 0), (0, 0, 1)])
-    world = person.size * (body + np.array([0, 0, EYES])) @ turn + [*rng.uniform(-3, 3, 2), 0]
+    world = person.size * rotations.about_z(body, heading)
+    world += [*rng.uniform(-3, 3, 2), person.size * EYES]
     demonstration = Demonstration(
         times,
         dict(zip(TRACKERS, world.swapaxes(0, 1), strict=True)),

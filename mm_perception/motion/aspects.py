@@ -1,0 +1,118 @@
+"""The aspects in which two motions are compared, and their distances.
+
+| Aspect    | Of each frame                                        | Frames are paired    |
+| posture   | the hands from the head, the busier hand counts more | each to its nearest  |
+| path      | each tracker from the middle of its path             | in order, by warping |
+| direction | which way the trackers are going                     | in order, by warping |
+| strokes   | the same, so that repeats and phase do not count     | each to its nearest  |
+| turning   | each tracker's turn from its mean orientation        | in order, by warping |
+
+Each distance is a root mean square, scaled to be about 1 between unrelated motions.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mm_perception.motion.body import SAMPLES, Body
+from mm_perception.motion.warping import warp
+
+FRAMES = 32
+BY_DISTANCE = 0.6  # frames are spread this much by the way travelled, and the rest by time
+ARM = 0.8  # metres from head to hanging hand
+STILL = 0.05  # metres of spread under which a motion fades into a posture
+LEVER = 0.1  # metres of movement that a radian of turning is worth
+UNRELATED = np.array([0.48, 0.82, 0.76, 0.52, 0.8], np.float32)  # in the order of the table
+
+
+class Aspects(NamedTuple):
+    """Some motions of the same trackers. Frames are [FRAMES, motions, values], the rest [motions]."""
+
+    posture: np.ndarray
+    path: np.ndarray
+    direction: np.ndarray
+    turning: np.ndarray
+    moves: np.ndarray  # 0 for a posture, 1 for a motion
+    turns: np.ndarray  # 0 to 1: how much of it is turning
+
+    @classmethod
+    def of(cls, body: Body, turned: tuple[str, ...]) -> Self:
+        """Of one motion that faces forward, with the orientations of the `turned` trackers."""
+        points = np.stack(list(body.positions.values()), axis=1)
+        if len(body.positions) > 1 and "head" in body.positions:
+            # Half-way only: a short reach may be a small person's, or bent arms.
+            reaches = np.sort(_lengths(points[:, 1:] - points[:, :1]).max(axis=(1, 2)))
+            points = points * np.sqrt(ARM / max(reaches[SAMPLES * 9 // 10], ARM / 4))
+        velocities = np.gradient(points, axis=0) * SAMPLES
+        speeds = _lengths(velocities.reshape(SAMPLES, -1))[:, 0]
+        progress = np.cumsum(BY_DISTANCE * speeds + (1 - BY_DISTANCE) * speeds.mean() + 0.1)
+        at = np.interp(np.linspace(progress[0], progress[-1], FRAMES), progress, range(SAMPLES))
+        pick = np.maximum(1 - np.abs(at[:, None] - np.arange(SAMPLES)), 0)
+        velocities = pick @ velocities.reshape(SAMPLES, -1)
+        points = (pick @ points.reshape(SAMPLES, -1)).reshape(FRAMES, -1, 3)
+        spreads = _lengths(points.std(axis=0))
+        spread = float(np.linalg.norm(spreads))
+        path = points - (points.mean(axis=0) + points[0]) / 2
+        busy = (spreads + 0.03) / np.linalg.norm(spreads + 0.03)
+        turning = pick @ np.hstack([np.empty((SAMPLES, 0)), *(body.turns[t] for t in turned)])
+        # The small constants keep the jitter of a still tracker from being blown up.
+        frames = (
+            (points[:, 1:] - points[:, :1]) * busy[1:],
+            path / np.sqrt(_rms(path) + 0.05),
+            velocities / (_lengths(velocities) + 0.3 * _rms(velocities) + 0.3),
+            turning / (_rms(turning) + 0.1),
+        )
+        shares = spread / STILL, (LEVER * _rms(turning) / (spread + 0.02)) ** 2
+        return cls(
+            *(values.reshape(FRAMES, 1, -1).astype(np.float32) for values in frames),
+            *(np.array([min(share, 1.0)]) for share in shares),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All the motions of these."""
+        fields = zip(*parts, strict=True)
+        return cls(*(np.concatenate(field, axis=min(field[0].ndim - 1, 1)) for field in fields))
+
+
+def distances(shown: Aspects, taught: Aspects) -> tuple[np.ndarray, np.ndarray]:
+    """Each aspect's distance and how much it has to say, both [5, shown, taught]."""
+    ordered = [(shown.path, taught.path), (shown.direction, taught.direction)]
+    if shown.turning.size:
+        ordered.append((shown.turning, taught.turning))
+    squares = np.zeros((5, len(shown.moves), len(taught.moves)), np.float32)
+    squares[0] = _nearest(_squares(shown.posture, taught.posture))
+    for row, (ours, theirs) in zip((1, 2, 4), ordered, strict=False):
+        costs = _squares(ours, theirs)
+        squares[row] = warp(costs)[-1, -1] / FRAMES
+        if row == 2:
+            squares[3] = _nearest(costs)
+    moves = np.maximum.outer(shown.moves, taught.moves)
+    posed = np.full_like(moves, bool(shown.posture.size))
+    say = np.array([posed, moves, moves, moves, np.maximum.outer(shown.turns, taught.turns)])
+    return np.sqrt(np.maximum(squares, 0)) / UNRELATED[:, None, None], say
+
+
+def _squares(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """[a's frames, b's frames, a's motions, b's motions] of squared distances, in one product."""
+    (a_squared, a_ones), (b_squared, b_ones) = (
+        (np.einsum("fmv,fmv->fm", x, x)[..., None], np.ones((*x.shape[:2], 1), np.float32))
+        for x in (a, b)
+    )
+    left = np.concatenate([-2 * a, a_squared, a_ones], axis=2)
+    right = np.concatenate([b, b_ones, b_squared], axis=2)
+    product = left.reshape(-1, left.shape[2]) @ right.reshape(-1, right.shape[2]).T
+    return product.reshape(FRAMES, -1, FRAMES, b.shape[1]).swapaxes(1, 2)
+
+
+def _nearest(costs: np.ndarray) -> np.ndarray:
+    return (costs.min(axis=0).mean(axis=0) + costs.min(axis=1).mean(axis=0)) / 2
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+
+
+def _rms(frames: np.ndarray) -> float:
+    return float(np.linalg.norm(frames) / np.sqrt(len(frames)))

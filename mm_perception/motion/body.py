@@ -1,0 +1,85 @@
+"""A demonstration as the person's own body sees it: free of heading, speed and frame rate."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mm_perception.motion import rotations
+from mm_perception.motion.demonstration import TRACKERS, Demonstration, interpolate
+
+SAMPLES = 128  # for a clip of any length
+BLUR = 1.5  # samples
+OTHER_SIDE = {"head": "head", "left_hand": "right_hand", "right_hand": "left_hand"}
+FLIP = np.array([1.0, -1.0, 1.0])
+
+_KERNEL = np.exp(-0.5 * (np.subtract.outer(np.arange(SAMPLES), np.arange(SAMPLES)) / BLUR) ** 2)
+_KERNEL[_KERNEL < 1e-9] = 0
+_KERNEL /= _KERNEL.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Body:
+    """Smoothed tracks of [SAMPLES, 3], by tracker, in the order of `TRACKERS`."""
+
+    positions: dict[str, np.ndarray]
+    turns: dict[str, np.ndarray]  # from each tracker's mean orientation
+
+    @classmethod
+    def of(cls, demonstration: Demonstration) -> Self:
+        """Still in the world's frame: `facing` takes the heading out."""
+        times = demonstration.times - demonstration.times[0]
+        fine = np.linspace(0, times[-1], SAMPLES * -(-len(times) // SAMPLES))
+
+        def smoothed(values: np.ndarray) -> np.ndarray:
+            sampled = interpolate(fine, times, values)
+            return _KERNEL @ sampled.reshape(SAMPLES, -1, values.shape[1]).mean(axis=1)
+
+        turns = {}
+        for tracker in filter(demonstration.orientations.__contains__, TRACKERS):
+            quaternions = smoothed(demonstration.orientations[tracker])
+            mean = quaternions.mean(axis=0)
+            turns[tracker] = rotations.turns(quaternions, mean / (np.linalg.norm(mean) + 1e-9))
+        return cls({t: smoothed(xyz) for t, xyz in demonstration.positions.items()}, turns)
+
+    def mirrored(self) -> Self:
+        """The same motion with left and right exchanged."""
+
+        def swapped(tracks: dict[str, np.ndarray], flip: np.ndarray) -> dict[str, np.ndarray]:
+            return {t: tracks[OTHER_SIDE[t]] * flip for t in TRACKERS if OTHER_SIDE[t] in tracks}
+
+        return type(self)(swapped(self.positions, FLIP), swapped(self.turns, -FLIP))
+
+    def facing(self, trackers: tuple[str, ...], offset: float = 0.0) -> Self:
+        """These trackers alone, turned so that the heading which they suggest is `offset`.
+
+        Positions alone decide, so that a clip faces the same way with and without orientations.
+        One tracker gives only the line along which it moves, not which end is the front.
+        """
+        flat = {t: self.positions[t][:, 0] + 1j * self.positions[t][:, 1] for t in trackers}
+        head, left, right = (flat[t].mean() if t in flat else None for t in TRACKERS)
+        if len(flat) == 1:
+            path = flat[trackers[0]]
+            front = np.sqrt(((path - path.mean()) ** 2).sum())
+        elif left is None or right is None:
+            front = flat[trackers[1]].mean() - head
+        else:
+            # Hands are mostly side by side; when they are together or crossed, they are in front.
+            front = 1j * (right - left) + (0 if head is None else (left + right - 2 * head) / 4)
+        angle = offset - float(np.angle(front))
+        return type(self)(
+            {t: rotations.about_z(self.positions[t], angle) for t in trackers},
+            {t: rotations.about_z(self.turns[t], angle) for t in trackers if t in self.turns},
+        )
+
+    def stance(self) -> np.ndarray:
+        """The three distances between the trackers at the start, or NaN if one is missing."""
+        start = np.array([self.positions.get(t, np.full((1, 3), np.nan))[0] for t in TRACKERS])
+        return np.linalg.norm(start - np.roll(start, 1, axis=0), axis=1)
+
+    def share_outside(self, trackers: tuple[str, ...]) -> float:
+        """How much of the movement these trackers do not see, from 0 to 1."""
+        if len(trackers) == len(self.positions):
+            return 0.0
+        spreads = {t: np.linalg.norm(xyz.std(axis=0)) + 0.01 for t, xyz in self.positions.items()}
+        return float(1 - sum(spreads[t] for t in trackers) / sum(spreads.values()))

@@ -1,0 +1,100 @@
+"""Online Motion Concept Learning, as in chapter 4 of Miguel Vasco's thesis.
+
+A prototype is a sequence of primitives for each tracker, with its context. A concept costs
+
+    C = mean over its prototypes of [C_M + k_rho C_O + k_lambda C_L]              (equation 4.3)
+
+where C_M is dynamic time warping with 0-1 loss. The cheapest concept R is accepted if
+
+    |C_R - C_W| > delta C_R,    with C_W the mean cost of the others              (equation 4.4)
+
+Two things are added: tracks are first turned to the person's heading, and a lone concept is tested
+against C_W = 1, the cost of sharing no primitive.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from mm_perception.motion.body import Body
+from mm_perception.motion.context import Context, Weights
+from mm_perception.motion.demonstration import Demonstration
+from mm_perception.motion.primitives import Primitives, segments
+from mm_perception.motion.recogniser import Result
+from mm_perception.motion.warping import warp
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The thesis's 0.05, 0.005 and 0.9 are for distances that it does not name, so all are retuned."""
+
+    bandwidth: float = 0.06  # metres
+    reach: float = 2.0  # bandwidths
+    objects: float = 0.5  # the first k_rho
+    location: float = 0.1  # the first k_lambda
+    delta: float = 0.9
+
+
+class Omcl:
+    """See the module's docstring."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings = settings or Settings()
+        self._primitives: dict[str, Primitives] = defaultdict(
+            lambda: Primitives(settings.bandwidth, settings.reach)
+        )
+        self._names: list[str] = []  # these three lists have one entry for each prototype
+        self._sequences: list[dict[str, list[int]]] = []
+        self._contexts: list[Context] = []
+        self._weights: dict[str, Weights] = defaultdict(Weights)
+
+    def learn(self, name: str, demonstration: Demonstration) -> None:
+        """Update the primitives, and then describe the demonstration by them."""
+        tracks, context = _segmented(demonstration), Context.of(demonstration)
+        for tracker, parts in tracks.items():
+            for segment in parts:
+                self._primitives[tracker].update(segment)
+        self._names.append(name)
+        self._sequences.append(self._labelled(tracks))
+        self._contexts.append(context)
+        self._weights[name].adapt(context)
+
+    def recognize(self, demonstration: Demonstration) -> Result:
+        """Rank the concepts, and name the best unless the motion is new."""
+        context = Context.of(demonstration)
+        first = self._settings.objects, self._settings.location
+        motion = self._motion_costs(self._labelled(_segmented(demonstration)))
+        terms = defaultdict(list)
+        for name, cost, taught in zip(self._names, motion.tolist(), self._contexts, strict=True):
+            terms[name].append(cost + self._weights[name].cost(first, context, taught))
+        costs = {name: sum(each) / len(each) for name, each in terms.items()}
+        best, *others = sorted(costs.values())
+        rest = sum(others) / len(others) if others else 1.0
+        return Result.of(costs, known=abs(best - rest) > self._settings.delta * best)
+
+    def _labelled(self, tracks: dict[str, np.ndarray]) -> dict[str, list[int]]:
+        return {
+            tracker: [self._primitives[tracker].label(segment)[0] for segment in parts]
+            for tracker, parts in tracks.items()
+        }
+
+    def _motion_costs(self, shown: dict[str, list[int]]) -> np.ndarray:
+        """C_M for each prototype, from 0 to 1: the mean over the trackers that both have."""
+        total, shared = np.zeros((2, len(self._sequences)))
+        for tracker, ours in shown.items():
+            theirs = [sequences.get(tracker, []) for sequences in self._sequences]
+            lengths = np.array([len(labels) for labels in theirs])
+            padded = np.array(
+                [labels + [-2] * (lengths.max() + 1 - len(labels)) for labels in theirs]
+            )
+            table = warp(np.not_equal.outer(ours, padded.T).astype(float))
+            ends = table[-1, lengths - 1, np.arange(len(theirs))]
+            total += np.where(lengths, ends / np.maximum(lengths, len(ours)), 0)
+            shared += lengths > 0
+        return np.where(shared, total / np.maximum(shared, 1), 1.0)
+
+
+def _segmented(demonstration: Demonstration) -> dict[str, np.ndarray]:
+    body = Body.of(demonstration).facing(tuple(demonstration.positions))
+    return {t: segments(xyz, body.turns.get(t)) for t, xyz in body.positions.items()}
