@@ -10,6 +10,10 @@ from mm_perception.motion.demonstration import TRACKERS, Demonstration, interpol
 
 SAMPLES = 128  # for a clip of any length
 BLUR = 1.5  # samples
+SPIKE = 0.1  # metres by which one frame leaves both its neighbours
+SMALLEST = 0.1  # metres: a clip that moves less is a posture, and is kept whole
+UNDER_WAY = 0.1  # of a motion's extent, from the poses that the clip starts and ends in
+MARGIN = 0.2  # of the time under way, kept on either side
 OTHER_SIDE = {"head": "head", "left_hand": "right_hand", "right_hand": "left_hand"}
 FLIP = np.array([1.0, -1.0, 1.0])
 
@@ -29,7 +33,10 @@ class Body:
     def of(cls, demonstration: Demonstration) -> Self:
         """Still in the world's frame: `facing` takes the heading out."""
         times = demonstration.times - demonstration.times[0]
-        fine = np.linspace(0, times[-1], SAMPLES * -(-len(times) // SAMPLES))
+        points = _despiked(np.stack(list(demonstration.positions.values())))
+        start, end = _span(times, points)
+        frames = np.count_nonzero((start <= times) & (times <= end))
+        fine = np.linspace(start, end, SAMPLES * (1 + frames // SAMPLES))
 
         def smoothed(values: np.ndarray) -> np.ndarray:
             sampled = interpolate(fine, times, values)
@@ -40,7 +47,7 @@ class Body:
             quaternions = smoothed(demonstration.orientations[tracker])
             mean = quaternions.mean(axis=0)
             turns[tracker] = rotations.turns(quaternions, mean / (np.linalg.norm(mean) + 1e-9))
-        return cls({t: smoothed(xyz) for t, xyz in demonstration.positions.items()}, turns)
+        return cls(dict(zip(demonstration.positions, map(smoothed, points), strict=True)), turns)
 
     def mirrored(self) -> Self:
         """The same motion with left and right exchanged."""
@@ -83,3 +90,25 @@ class Body:
             return 0.0
         spreads = {t: np.linalg.norm(xyz.std(axis=0)) + 0.01 for t, xyz in self.positions.items()}
         return float(1 - sum(spreads[t] for t in trackers) / sum(spreads.values()))
+
+
+def _despiked(points: np.ndarray) -> np.ndarray:
+    """[trackers, frames, 3] without the single wild frames that cameras' trackers give."""
+    before, inner, after = points[:, :-2], points[:, 1:-1], points[:, 2:]
+    median = inner.clip(np.minimum(before, after), np.maximum(before, after))
+    wild = np.linalg.norm(inner - median, axis=2) > SPIKE
+    inner[wild] = median[wild]
+    return points
+
+
+def _span(times: np.ndarray, points: np.ndarray) -> tuple[float, float]:
+    """When the motion starts and ends, so that waiting before and after it does not count."""
+    from_first, from_last = (
+        np.linalg.norm(points - points[:, [end]], axis=2).max(axis=0) for end in (0, -1)
+    )
+    if from_first.max() < SMALLEST:
+        return 0.0, times[-1]
+    start = times[np.flatnonzero(from_first > UNDER_WAY * from_first.max())[0] - 1]
+    end = times[np.flatnonzero(from_last > UNDER_WAY * from_last.max())[-1] + 1]
+    margin = MARGIN * (end - start)
+    return max(start - margin, 0.0), min(end + margin, times[-1])

@@ -25,6 +25,7 @@ from mm_perception.motion.recogniser import Result
 MIRRORED = 1.03  # times the cost, for doing it with the other hand
 TWIN = 0.5  # concepts this close in the mirror, and clearly closer there, are a left and a right
 CROWDED = 0.3
+RIVALS = 8  # prototypes next in rank, among which the best one's neighbour is sought
 SAME_STANCE, OTHER_STANCE = 0.02, 0.1  # metres
 MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
 
@@ -64,7 +65,6 @@ class Matcher:
         self._contexts: list[Context] = []
         self._stances: list[np.ndarray] = []
         self._weights: dict[str, Weights] = defaultdict(Weights)
-        self._neighbours: dict[int, np.ndarray] = {}
 
     def learn(self, name: str, demonstration: Demonstration) -> None:
         """Start a concept, or add a prototype to it."""
@@ -74,7 +74,6 @@ class Matcher:
         self._contexts.append(context)
         self._stances.append(body.stance())
         self._weights[name].adapt(context)
-        self._neighbours.clear()
 
     def recognize(self, demonstration: Demonstration) -> Result:
         """Rank the concepts, and name the best unless the motion is new."""
@@ -87,13 +86,12 @@ class Matcher:
         plain, mirrored = self._costs(body, Context.of(demonstration, either_hand=True))
         costs = np.minimum(plain, MIRRORED * mirrored)
         best = int(costs.argmin())
-        apart, apart_mirrored = self._around(best)
-        twins = (apart_mirrored < np.minimum(TWIN, 0.7 * apart)) & (names != names[best])
-        if twins.any():  # the side was taught as what tells them apart
+        apart, apart_mirrored = self._around(best, costs)
+        if (twins := apart_mirrored < np.minimum(TWIN, 0.7 * apart)).any():
             costs = np.where(np.isin(names, [names[best], *names[twins]]), plain, costs)
             best = int(costs.argmin())
-        others = names != names[best]
-        rivals = [row[others].min(initial=1.0) for row in (costs, self._around(best)[0])]
+            apart, _ = self._around(best, costs)
+        rivals = [row[names != names[best]].min(initial=1.0) for row in (costs, apart)]
         misfit = costs[best] / np.maximum(rivals, CROWDED).prod() ** 0.25
         prototype = self._prototypes.bodies[best]
         seen = (body if costs[best] == plain[best] else body.mirrored()).positions
@@ -104,22 +102,23 @@ class Matcher:
             by_name.setdefault(self._names[index], float(costs[index]))
         return Match(by_name, float(misfit), self._strangeness(body))
 
-    def _costs(self, body: Body, context: Context) -> np.ndarray:
-        costs = self._prototypes.costs(body)
+    def _costs(self, body: Body, context: Context, among: set[int] | None = None) -> np.ndarray:
+        costs = self._prototypes.costs(body, among)
         if context.objects or context.location:
             first = self._settings.objects, self._settings.location
-            costs += [
-                self._weights[name].cost(first, context, taught)
-                for name, taught in zip(self._names, self._contexts, strict=True)
+            numbers = list(range(len(self._names)) if among is None else among)
+            costs[:, numbers] += [
+                self._weights[self._names[n]].cost(first, context, self._contexts[n])
+                for n in numbers
             ]
         return costs
 
-    def _around(self, index: int) -> np.ndarray:
-        """What one prototype costs as each of the others."""
-        if index not in self._neighbours:
-            body = self._prototypes.bodies[index]
-            self._neighbours[index] = self._costs(body, self._contexts[index])
-        return self._neighbours[index]
+    def _around(self, best: int, costs: np.ndarray) -> np.ndarray:
+        """What the best prototype costs as each of its closest rivals."""
+        rivals = [n for n in np.argsort(costs).tolist() if self._names[n] != self._names[best]]
+        return self._costs(
+            self._prototypes.bodies[best], self._contexts[best], set(rivals[:RIVALS])
+        )
 
     def _strangeness(self, body: Body) -> float:
         gaps = np.linalg.norm(np.array(self._stances) - body.stance(), axis=1)
