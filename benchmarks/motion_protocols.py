@@ -58,7 +58,7 @@ def one_shot(clips: list[Clip], seeds: Iterable[int], share: float = 1.0) -> lis
 
 
 def from_empty(clips: list[Clip], seeds: Iterable[int]) -> list[Lesson]:
-    """One person shows up to 10 labels, half of them twice, and tells each one's name afterwards."""
+    """One person shows up to 10 labels, half of them twice, and names each afterwards."""
     lessons = []
     for seed in seeds:
         rng = np.random.default_rng(seed)

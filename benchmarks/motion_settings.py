@@ -33,8 +33,8 @@ WEIGHTS = [  # posture, path, direction, strokes, turning
     (1, 1, 1, 0, 1),
     (1, 1, 1, 1.5, 1),
 ]
-TOLERANCES = list(product(np.arange(40, 62, 2) / 100, np.arange(60, 86, 2) / 100))
-CONTEXTS = list(product((0.15, 0.3, 0.6), (0.05, 0.15)))
+TOLERANCES = list(product(np.arange(36, 58, 2) / 100, np.arange(56, 82, 2) / 100))
+CONTEXTS = list(product((0.1, 0.2, 0.4), (0.05, 0.1)))
 SEEDS = range(TUNING, TUNING + 8)
 ASKED = 100  # clips of each split, at the least, while choosing
 
@@ -81,7 +81,7 @@ def choose_for_omcl(sets: dict[str, list[Clip]]) -> None:
         make = partial(omcl.Omcl, settings)
         return sum(right(answers(from_empty(c, SEEDS), make))[0] for c in sets.values())
 
-    best = max((omcl.Settings(*pair) for pair in product((0.04, 0.08), (1.5, 2, 3))), key=accuracy)
+    best = max((omcl.Settings(*pair) for pair in product((0.03, 0.05), (1.5, 2, 3))), key=accuracy)
     best = max((replace(best, delta=delta) for delta in (0.5, 0.9, 1.5, 2.5, 4)), key=learning)
     print(_with_context(omcl.Omcl, best, [(0.05, 0.005), *product((0.5, 1.5), (0.1, 0.3))]))
 
@@ -91,7 +91,7 @@ def _tuning(clips: list[Clip], share: float = 1.0) -> list:
 
 
 def _tolerance_scores(clips: list[Clip], settings: Settings) -> np.ndarray:
-    """Three uses count alike: one's own motions, and a stranger's with half or all of them taught."""
+    """Three uses count alike: one's own motions, and another's with half or all taught."""
     make = partial(Matcher, settings)
     uses = from_empty(clips, range(TUNING, TUNING + 60)), _tuning(clips, 0.5), _tuning(clips)
     matches = [list(answers(lessons, make, "match")) for lessons in uses]

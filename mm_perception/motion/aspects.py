@@ -21,13 +21,13 @@ from mm_perception.motion.warping import warp
 FRAMES = 32
 BY_DISTANCE = 0.6  # frames are spread this much by the way travelled, and the rest by time
 ARM = 0.8  # metres from head to hanging hand
-STILL = 0.05  # metres of spread under which a motion fades into a posture
+EXACTING = 0.5  # still postures are so much further apart, being easier to repeat
 LEVER = 0.1  # metres of movement that a radian of turning is worth
 UNRELATED = np.array([0.48, 0.82, 0.76, 0.52, 0.8], np.float32)  # in the order of the table
 
 
 class Aspects(NamedTuple):
-    """Some motions of the same trackers. Frames are [FRAMES, motions, values], the rest [motions]."""
+    """Motions of the same trackers: four arrays [FRAMES, motions, values], and two [motions]."""
 
     posture: np.ndarray
     path: np.ndarray
@@ -63,7 +63,7 @@ class Aspects(NamedTuple):
             velocities / (_lengths(velocities) + 0.3 * _rms(velocities) + 0.3),
             turning / (_rms(turning) + 0.1),
         )
-        shares = spread / STILL, (LEVER * _rms(turning) / (spread + 0.02)) ** 2
+        shares = body.moves(), (LEVER * _rms(turning) / (spread + 0.02)) ** 2
         return cls(
             *(values.reshape(FRAMES, 1, -1).astype(np.float32) for values in frames),
             *(np.array([min(share, 1.0)]) for share in shares),
@@ -89,6 +89,7 @@ def distances(shown: Aspects, taught: Aspects) -> tuple[np.ndarray, np.ndarray]:
         if row == 2:
             squares[3] = _nearest(costs)
     moves = np.maximum.outer(shown.moves, taught.moves)
+    squares[0] *= (1 + EXACTING * (1 - moves)) ** 2
     posed = np.full_like(moves, bool(shown.posture.size))
     say = np.array([posed, moves, moves, moves, np.maximum.outer(shown.turns, taught.turns)])
     return np.sqrt(np.maximum(squares, 0)) / UNRELATED[:, None, None], say

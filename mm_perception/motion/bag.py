@@ -1,5 +1,6 @@
 """The motion in a ROS 2 bag."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -50,11 +51,13 @@ def read_bag(path: Path) -> Demonstration:
             rows[texts[topic]].append((time, content.data))
         elif content is not None:
             rows[poses[topic]].append((time, *_pose(content)))
+    for problem in recording.problems:
+        logging.getLogger(__name__).warning(problem)
     tracks = {t: _tracked(np.array(rows[t]).reshape(-1, 9)) for t in TRACKERS if t in rows}
     tracks = {tracker: track for tracker, track in tracks.items() if len(track)}
     if not tracks:
         raise InputError("None of its poses is tracked. Record again with the trackers awake.")
-    # Stamps keep the rhythm that a network or a busy recorder blurs, if they share its clock's pace.
+    # Stamps keep the rhythm that a network or a busy recorder blurs, if they can be believed.
     every = np.concatenate(list(tracks.values()))
     lag = every[:, 0] - every[:, 1]
     if np.ptp(lag) < 1.0 and all((np.diff(track[:, 1]) > 0).all() for track in tracks.values()):

@@ -10,6 +10,7 @@ from mm_perception.motion.demonstration import TRACKERS, Demonstration, interpol
 
 SAMPLES = 128  # for a clip of any length
 BLUR = 1.5  # samples
+STILL = 0.05  # metres of spread under which a motion fades into a posture
 SPIKE = 0.1  # metres by which one frame leaves both its neighbours
 SMALLEST = 0.1  # metres: a clip that moves less is a posture, and is kept whole
 UNDER_WAY = 0.1  # of a motion's extent, from the poses that the clip starts and ends in
@@ -78,6 +79,11 @@ class Body:
             {t: rotations.about_z(self.positions[t], angle) for t in trackers},
             {t: rotations.about_z(self.turns[t], angle) for t in trackers if t in self.turns},
         )
+
+    def moves(self) -> float:
+        """From 0 for a posture to 1 for a motion."""
+        spread = np.linalg.norm(np.std(list(self.positions.values()), axis=1))
+        return min(float(spread) / STILL, 1.0) ** 2
 
     def stance(self) -> np.ndarray:
         """The three distances between the trackers at the start, or NaN if one is missing."""

@@ -1,11 +1,10 @@
 """The default recogniser: the nearest prototype, in motion and in context.
 
 A concept costs as much as its cheapest prototype: the weighted mean of the distances in
-`aspects`, plus the thesis's terms for objects and location. With c the best concept's cost, r the
-runner-up's, and n the cost between the best prototype and its nearest other concept, the motion is
-known if
+`aspects`, plus the thesis's terms for objects and location. With c the best prototype's cost, and
+n the cost between that prototype and its nearest other concept, the motion is known if
 
-    c <= tolerance * (r * n) ** (1 / 4),    with r and n kept between CROWDED and 1.
+    c <= tolerance * n ** 0.4,    with n kept between CROWDED and 1.
 
 So a concept among similar ones must be matched more closely. People repeat themselves more exactly
 than they imitate others, so the tolerance is narrower for someone who stands as the teacher did.
@@ -25,6 +24,7 @@ from mm_perception.motion.recogniser import Result
 MIRRORED = 1.03  # times the cost, for doing it with the other hand
 TWIN = 0.5  # concepts this close in the mirror, and clearly closer there, are a left and a right
 CROWDED = 0.3
+INCOMPARABLE = 10.0  # the cost of a concept that shares no tracker with the motion
 RIVALS = 8  # prototypes next in rank, among which the best one's neighbour is sought
 SAME_STANCE, OTHER_STANCE = 0.02, 0.1  # metres
 MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
@@ -32,7 +32,7 @@ MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
 
 @dataclass(frozen=True)
 class Settings:
-    """What `benchmarks/motion_settings.py` chooses."""
+    """What `python benchmarks/motion.py settings` chooses."""
 
     weights: tuple[float, ...] = (1, 1, 1, 0.5, 1)  # posture, path, direction, strokes, turning
     teacher: float = 0.48  # the tolerance for the person who taught
@@ -46,7 +46,7 @@ class Match:
     """The costs, and what the test for a new motion goes by."""
 
     costs: dict[str, float]
-    misfit: float  # c / (r * n) ** (1 / 4)
+    misfit: float  # c / n ** 0.4
     strangeness: float  # 0 for the teacher's stance, 1 for another's
 
     def is_known(self, settings: Settings) -> bool:
@@ -91,16 +91,18 @@ class Matcher:
             costs = np.where(np.isin(names, [names[best], *names[twins]]), plain, costs)
             best = int(costs.argmin())
             apart, _ = self._around(best, costs)
-        rivals = [row[names != names[best]].min(initial=1.0) for row in (costs, apart)]
-        misfit = costs[best] / np.maximum(rivals, CROWDED).prod() ** 0.25
+        else:
+            apart = np.minimum(apart, apart_mirrored)
+        misfit = costs[best] / apart.min().clip(CROWDED, 1.0) ** 0.4
         prototype = self._prototypes.bodies[best]
         seen = (body if costs[best] == plain[best] else body.mirrored()).positions
         if prototype.share_outside(tuple(t for t in prototype.positions if t in seen)) > MAX_UNSEEN:
             misfit = np.inf
         by_name: dict[str, float] = {}
         for index in np.argsort(costs, kind="stable").tolist():
-            by_name.setdefault(self._names[index], float(costs[index]))
-        return Match(by_name, float(misfit), self._strangeness(body))
+            by_name.setdefault(self._names[index], min(float(costs[index]), INCOMPARABLE))
+        # In a posture the stance is the concept, and says nothing of who stands there.
+        return Match(by_name, float(misfit), self._strangeness(body) * body.moves())
 
     def _costs(self, body: Body, context: Context, among: set[int] | None = None) -> np.ndarray:
         costs = self._prototypes.costs(body, among)

@@ -27,7 +27,7 @@ from mm_perception.motion.warping import warp
 
 @dataclass(frozen=True)
 class Settings:
-    """The thesis's 0.05, 0.005 and 0.9 are for distances that it does not name, so all are retuned."""
+    """Retuned, since the thesis's 0.05, 0.005 and 0.9 are for distances that it does not name."""
 
     bandwidth: float = 0.06  # metres
     reach: float = 2.0  # bandwidths
@@ -75,7 +75,7 @@ class Omcl:
 
     def _labelled(self, tracks: dict[str, np.ndarray]) -> dict[str, list[int]]:
         return {
-            tracker: [self._primitives[tracker].label(segment)[0] for segment in parts]
+            tracker: [self._primitives[tracker].label(segment) for segment in parts]
             for tracker, parts in tracks.items()
         }
 

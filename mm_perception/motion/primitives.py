@@ -10,8 +10,10 @@ import numpy as np
 from mm_perception.motion.demonstration import interpolate
 
 POINTS = 4  # of a segment, after its first
-SHORTEST, LONGEST = 8, 48  # of a body's samples
+SHORTEST, LONGEST = 8, 16  # of a body's samples
 LEVER = 0.05  # metres that a radian of turning counts for
+FAR = 2.0  # reaches
+UNLIKE = -1
 MAX_KERNELS = 8  # of one primitive
 SIZE = 2 * 3 * POINTS
 
@@ -50,20 +52,24 @@ class Primitives:
         self._masses = np.empty(0)
         self._owners = np.empty(0, int)
 
-    def label(self, segment: np.ndarray) -> tuple[int, bool]:
-        """The likeliest primitive (equation 4.1), and whether it is likely enough."""
+    def label(self, segment: np.ndarray) -> int:
+        """The likeliest primitive (equation 4.1), or UNLIKE if the segment is far from them all."""
+        owner, likelihood = self._likeliest(segment)
+        return owner if likelihood >= FAR**2 * self._threshold else UNLIKE
+
+    def _likeliest(self, segment: np.ndarray) -> tuple[int, float]:
         if not self.count:
-            return -1, False
+            return UNLIKE, -np.inf
         exponents = -0.5 * _squares(self._means, segment) / self._variance
         top = exponents.max()
         densities = np.bincount(self._owners, self._masses * np.exp(exponents - top))
         densities /= np.bincount(self._owners, self._masses)
-        return int(densities.argmax()), bool(top + np.log(densities.max()) >= self._threshold)
+        return int(densities.argmax()), float(top + np.log(densities.max()))
 
     def update(self, segment: np.ndarray) -> None:
         """Add a kernel to the likeliest primitive, or start a new one."""
-        owner, fits = self.label(segment)
-        if not fits:
+        owner, likelihood = self._likeliest(segment)
+        if likelihood < self._threshold:
             owner, self.count = self.count, self.count + 1
         self._means = np.vstack([self._means, segment])
         self._masses = np.append(self._masses, 1.0)

@@ -1,4 +1,4 @@
-"""The default recogniser's prototypes, kept so that a motion is compared with all of them at once."""
+"""The default recogniser's prototypes, kept so that a motion is compared with all at once."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -10,6 +10,7 @@ from mm_perception.motion.aspects import Aspects, distances
 from mm_perception.motion.body import Body
 
 BLOCK = 128  # prototypes that are compared in one go; more would leave the processor's cache
+ONE_HAND = 1.25  # times a mirrored cost, if the other hand cannot confirm the exchange
 UNEXPLAINED = 0.6  # the cost if all movement is in trackers that a prototype lacks
 HEIGHT, MAX_HEIGHT = 0.15, 0.4  # the cost of a metre between still heads, and the metres that count
 
@@ -63,6 +64,8 @@ class Prototypes:
                 blocks = self._blocks_of(wanted, shared, keep=among is None)
                 for block, values in self._compare([sides[row] for row in rows], shared, blocks):
                     costs[np.ix_(rows, block)] = values
+            if ("left_hand" in views[1].placed) != ("right_hand" in views[1].placed):
+                costs[1, wanted] *= ONE_HAND
         return costs
 
     def _compare(

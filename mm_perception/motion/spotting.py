@@ -65,6 +65,7 @@ class Spotter:
         self._began: float | None = None
         self._stirred = 0.0  # when something last moved
         self._owed = 0.0  # seconds of stillness that must come before the next motion
+        self._interrupted = False  # the last motion was, so what comes next may be its rest
 
     @property
     def moving(self) -> bool:
@@ -73,8 +74,9 @@ class Spotter:
 
     def abort(self) -> None:
         """Drop the motion in progress, because the stream has stopped or cannot be believed."""
+        self._interrupted |= self.moving
         if self._frames:
-            self._owed = max(self._owed, 2 * REST if self.moving else WINDOW)
+            self._owed = 2 * REST if self._interrupted else WINDOW
         self.aborted += self.moving
         self._began = None
         self._frames.clear()
@@ -130,7 +132,8 @@ class Spotter:
                 self._frames.popleft()
             if still >= self._owed:
                 self._owed = 0.0
-                self._began = now if stirs else None
+            if stirs and not self._owed:
+                self._began, self._interrupted = now, False
             return None
         home = _farthest(_posture(frame), [_posture(self._frames[0])]) < HOME
         if still < (REST if home else HOLD) and now - self._began < LONGEST:
@@ -174,6 +177,6 @@ def _farthest(positions: np.ndarray, others: list[np.ndarray]) -> float:
 
 
 def _posture(frame: _Frame) -> np.ndarray:
-    """Each tracker's height and its distance from the first, which a step or a turn leaves alone."""
+    """Each tracker's height and distance from the first, which a step or turn leaves alone."""
     across = np.linalg.norm((frame.positions - frame.positions[0])[:, :2], axis=1)
     return np.column_stack([across, frame.positions[:, 2]])

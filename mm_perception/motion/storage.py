@@ -7,6 +7,7 @@ the library is. Only demonstrations are kept, so any recogniser can learn from t
 import hashlib
 import json
 import sqlite3
+import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby
@@ -118,6 +119,7 @@ class Storage:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, self._memory.close)
         _create(self._memory)
 
     @contextmanager

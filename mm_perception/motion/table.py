@@ -14,12 +14,12 @@ from mm_perception.files import replacing
 from mm_perception.motion import rotations
 from mm_perception.motion.demonstration import MAX_FRAMES, TRACKERS, Demonstration
 
-MAX_BYTES = 100 * 2**20
+MAX_BYTES = 64 * 2**20
 HEADER_WITHIN = 50  # lines
-DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t| "
 POSITION, ORIENTATION = ("x", "y", "z"), ("qx", "qy", "qz", "qw")
 QUEST = {"head": "headset", "left_hand": "controller_left", "right_hand": "controller_right"}
-UNTRACKED = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+UNTRACKED = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 UNITS = {"", "s", "sec", "seconds", "m", "metres", "meters"}
 FORMULA = ("=", "+", "-", "@", "'")  # a spreadsheet takes text that starts so for something else
 _UNIT = re.compile(r"[(\[]([^()\[\]]{0,20})[)\]]\s*$")
@@ -38,7 +38,8 @@ class Table:
         self._lines, self._rows = list[int](), list[list[str]]()
         width = len(self.header)
         for line, row in rows:
-            if row[:width] == self.header:  # repeated on each page
+            is_comment = row[0].startswith("#") and (len(row) != width or not any(row[1:]))
+            if is_comment or row[:width] == self.header:  # the header, again on each page
                 continue
             if any(row[width:]):
                 raise InputError(
@@ -58,7 +59,7 @@ class Table:
         """A column of names."""
         column = self._column(name)
         cells = (row[column] if column < len(row) else "" for row in self._rows)
-        return [cell.removeprefix("'") for cell in cells]
+        return ["" if cell.lower() in UNTRACKED else cell.removeprefix("'") for cell in cells]
 
     def numbers(self, *names: str) -> np.ndarray:
         """[rows, names]; NaN for an empty cell."""
@@ -185,7 +186,7 @@ def _rows(text: str, delimiter: str, skipped: int) -> Iterator[tuple[int, list[s
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and (reader.line_num == 1 or not cells[0].startswith("#")):
+            if any(cells):
                 yield skipped + reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"Line {skipped + reader.line_num} is no CSV: {error}.") from None

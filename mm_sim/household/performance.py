@@ -16,7 +16,7 @@ AT_REST = np.array([(0, 0, 0), (0.06, 0.22, -0.8), (0.06, -0.22, -0.8)])
 SHOULDERS = np.array([(-0.05, 0.19, -0.22), (-0.05, -0.19, -0.22)])
 PAUSE = 3.0  # seconds between the motions of a stream
 STILL = 0.7  # seconds before and after a single one
-LEFT_HANDED = 0.15  # of the performers
+LEFT_HANDED = 7  # one performer in so many: 6, 13, 20 and so on
 ELSEWHERE = 0.1  # of the performances happen in any room
 EMPTY_HANDED = 0.1  # of the objects are mimed, or missed by the sensor
 STYLE, SLIP = 0.05, 0.02  # metres by which a point differs between people, and between takes
@@ -53,7 +53,7 @@ def stream(
         raise InputError(f"Give 1 to {MAX_SECONDS // (pause + 7):.0f} actions.")
     traits = np.random.default_rng([0, performer])
     size, tempo = traits.uniform(0.88, 1.12), traits.lognormal(0, 0.15)
-    person = _Person(performer, size, tempo, traits.random() < LEFT_HANDED)
+    person = _Person(performer, size, tempo, (performer + 1) % LEFT_HANDED == 0)
     rng = np.random.default_rng([1, performer, take, *map(list(ACTIONS).index, actions)])
     rest = np.tile(AT_REST, (max(round(pause * RATE), 1), 1, 1))
     parts, held, rooms, spans = [rest], [("", "")] * len(rest), list[str](), []
