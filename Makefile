@@ -14,6 +14,7 @@ demo:
 
 test: lint
 	@scripts/setup_system.sh "$(PYTHON)" test
+	@cd test/vr && { npm ls >/dev/null 2>&1 || npm ci --ignore-scripts --no-audit --no-fund; }
 	$(BIN)/pytest
 
 lint: setup

@@ -15,6 +15,7 @@ from mm_control.commands import (
     run,
     stack,
     train,
+    vr,
 )
 from mm_perception.errors import InputError
 
@@ -38,6 +39,9 @@ app.command("eval")(evaluate.evaluate)
 app.command()(recalibrate.recalibrate)
 app.command()(doctor.doctor)
 app.command()(run.demo)
+app.command(epilog=vr.TELEOP_EPILOG)(vr.teleop)
+motion.app.command(epilog=vr.LIVE_EPILOG)(vr.live)
+motion.app.command()(vr.name)
 app.add_typer(motion.app, name="motion")
 
 

@@ -2,13 +2,16 @@
 
 import re
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import yaml
 
+from mm_control.access import Access
 from mm_control.settings import Settings
-from mm_perception.bundle import Bundle
+from mm_perception.bundle import Bundle, locate
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
 from mm_perception.session import UNPLUG, Session
@@ -22,6 +25,26 @@ class Process:
     module: str
     role: str = "robot"
     arguments: tuple[str, ...] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # of its nodes alone
+    reads_terminal: bool = False
+    reports: bool = True  # whether `mm status` waits to hear from it
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked stack, which is all that the supervisor knows of it."""
+
+    namespace: str
+    processes: Sequence[Process]  # in the order in which they are ended
+    local: bool  # whether it is discovered on localhost only
+    notices: Sequence[str] = ()
+    page: Access | None = None
+    rig: Rig | None = None
+    bundle: Bundle | None = None
+    commanded: Sequence[str] = ()  # the robot's topics, on which no other stack may publish
+    unplugged: Sequence[str] = ()
+    shared: Mapping[str, Any] = field(default_factory=dict)  # parameters of every node
+    others: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # node: the user's
 
 
 def drivers(rig: Rig) -> list[Process]:
@@ -37,76 +60,130 @@ def drivers(rig: Rig) -> list[Process]:
     ]
 
 
-def processes(rig: Rig, role: str = "all") -> list[Process]:
-    """A role's processes, in the order in which they are ended: the guard's stop goes first."""
+def plan(settings: Settings) -> Plan:
+    """What `mm run` runs, once all that can be checked ahead has been."""
+    teleoperated = settings.teleop != "off"
+    bundle = None
+    if settings.bundle or not teleoperated:
+        bundle = Bundle.load(settings.bundle, settings.rig)
+    rig = bundle.rig if bundle else Rig.load(settings.rig or "metaworld")
+    _check(settings, rig, bundle)
     sources = [Process(("simulator",), "mm_sim.nodes.simulator")] if rig.world else drivers(rig)
-    every = [
-        Process(("guard",), "mm_control.nodes.guard"),
-        *sources,
-        Process(("perception", "control"), "mm_control.nodes.control", "compute"),
-    ]
-    return [process for process in every if role in ("all", process.role)]
+    every = [Process(("guard",), "mm_control.nodes.guard"), *sources]  # the guard's stop goes first
+    if bundle:
+        every.append(Process(("perception", "control"), "mm_control.nodes.control", "compute"))
+    if teleoperated:
+        every = _teleoperated(every, settings, rig)
+    started = [process for process in every if settings.role in ("all", process.role)]
+    shared = settings.model_dump(include={"seed", "episodes", "pace", "provider", "use_sim_time"})
+    chosen = _sensors(settings)
+    return Plan(
+        settings.namespace,
+        started,
+        local=bool(rig.world),
+        notices=_notices(settings, rig, bundle),
+        page=settings.page if teleoperated else None,
+        rig=rig,
+        bundle=bundle,
+        commanded=[g.topic for g in rig.actions.values() if g.topic and settings.role != "compute"],
+        unplugged=[name for name in rig.optional if chosen and name not in chosen],
+        shared=shared | {"nodes": _reporting(every)},
+        others=settings.others,
+    )
 
 
-def checked_bundle(settings: Settings) -> Bundle:
-    """The run's bundle, bound to its rig, once all that can be checked ahead has been."""
-    bundle = Bundle.load(settings.bundle, settings.rig)
-    rig = bundle.rig
+def _teleoperated(processes: list[Process], settings: Settings, rig: Rig) -> list[Process]:
+    """The same with a person in the policy's place, and a recorder."""
+    from mm_control import teleoperation
+    from mm_perception.data.take import check_destination
+
+    teleoperation.check(rig)
+    if settings.pace != "realtime" or settings.role != "all" or not settings.vr_port:
+        raise InputError("Teleoperation needs pace:=realtime, role:=all and a vr_port.")
+    check_destination(out := Path(settings.teleop_out).expanduser())
+    handling = teleoperation.handling(rig)
+    given = {"turn": settings.teleop_turn, "closed": settings.teleop_closed}
+    steering = {k: getattr(handling, k) if v == "auto" else v for k, v in given.items()}
+    steering |= {"hand": f"{settings.teleop}_hand", "scale": settings.teleop_scale}
+    changes: dict[str, dict[str, Any]] = {
+        "guard": {"teleoperated": True},
+        "simulator": {"slowdown": settings.teleop_slowdown},
+        "perception": {"pace": "lockstep"} if rig.world else {},  # it ticks as the world steps
+    }
+    guard, *rest = (replace(p, parameters=changes.get(p.nodes[0], {})) for p in processes)
+    where = ("--", str(out), settings.namespace)
+    recorder = Process(("recorder",), "mm_perception.nodes.recorder", arguments=where)
+    teleop = Process(("teleop",), "mm_control.nodes.teleop", parameters=steering)
+    return [guard, replace(recorder, reports=False), teleop, *rest]
+
+
+def check_topic(name: str, topic: str, remedy: str) -> None:
+    """Refuse what is no absolute ROS topic."""
+    if not re.fullmatch(r"(/(?!\d)\w+)+", topic, re.ASCII):
+        raise InputError(
+            f"{name} is on {topic!r}, which is no full ROS topic such as /joint_states. {remedy}"
+        )
+
+
+def _check(settings: Settings, rig: Rig, bundle: Bundle | None) -> None:
     rig.check_sensors(_sensors(settings))
     topics = [(name, sensor.topic) for name, sensor in rig.sensors.items()]
     for name, topic in topics + [(name, group.topic) for name, group in rig.actions.items()]:
-        if topic and not re.fullmatch(r"(/(?!\d)\w+)+", topic):
-            raise InputError(
-                f"{name} is on {topic!r}, which is no full ROS topic such as /joint_states. "
-                "Give rig:=FILE with this robot's topics."
-            )
+        if topic:
+            check_topic(name, topic, "Give rig:=FILE with this robot's topics.")
     if not rig.world and (settings.episodes or settings.pace != "realtime"):
         raise InputError("`episodes` and `pace` are for simulated rigs. Leave them out.")
-    if settings.provider == "cuda" and settings.role != "robot":
+    if bundle and settings.provider == "cuda" and settings.role != "robot":
         from mm_perception.runtime import Graph
 
         Graph(bundle.graphs["policy"], "cuda")
-    return bundle
 
 
-def notices(bundle: Bundle) -> list[str]:
-    """Why the robot will not move, for those who would wait for it."""
-    found = [] if bundle.rig.world else ["The guard is disarmed until `mm arm`."]
-    if not (bundle.evidence.trusted or bundle.rig.trust.always):
+def _notices(settings: Settings, rig: Rig, bundle: Bundle | None) -> list[str]:
+    """What runs, and why the robot will not move, for those who would wait for it."""
+    disarmed = [] if rig.world else ["The guard is disarmed until `mm arm`."]
+    if settings.teleop != "off" or not bundle:
+        return [f"Teleoperating in {settings.namespace}. Ctrl-C stops it.", *disarmed]
+    found = [f"Running {locate(settings.bundle)} in {settings.namespace}. Ctrl-C stops it."]
+    if not (bundle.evidence.trusted or rig.trust.always):
         found.append("The evidence trusts no sensors on this rig, so the guard will pass nothing.")
-    return found
+    return found + disarmed
 
 
-def commands(
-    started: Sequence[Process], settings: Settings, session: Session
-) -> dict[str, list[str]]:
-    """Put the settings into the session's folder, and return each process's command line."""
-    rig = session.rig()
-    if chosen := _sensors(settings):
-        for name in set(rig.optional).difference(chosen):
-            session.remember(f"fault-{name}", kind=UNPLUG)
-    nodes = [node for process in processes(rig) for node in process.nodes]
-    shared = settings.model_dump(include={"seed", "episodes", "pace", "provider", "use_sim_time"})
-    shared |= {"session": str(session.folder), "nodes": ",".join(nodes)}
+def commands(plan: Plan, session: Session) -> list[list[str]]:
+    """Put the plan into the session's folder, and return each process's command line."""
+    if plan.bundle:
+        session.keep_bundle(plan.bundle)
+    elif plan.rig:
+        session.keep_rig(plan.rig)
+    if plan.page:
+        session.remember("page", **asdict(plan.page.secured(session.folder)))
+    for name in plan.unplugged:
+        session.remember(f"fault-{name}", kind=UNPLUG)
+    shared = {"session": str(session.folder), "nodes": _reporting(plan.processes), **plan.shared}
     sections = {
-        f"{settings.namespace}/{node}": {"ros__parameters": shared | settings.others.get(node, {})}
-        for node in nodes
+        f"{plan.namespace}/{node}": {
+            "ros__parameters": {**shared, **process.parameters, **plan.others.get(node, {})}
+        }
+        for process in plan.processes
+        for node in process.nodes
     }
     parameters = session.folder / "parameters.yaml"
-    parameters.write_text(yaml.safe_dump(sections))
-    ros = ["--ros-args", "-r", f"__ns:={settings.namespace}", "--params-file", str(parameters)]
+    parameters.write_text(yaml.dump(sections, Dumper=_Quoting, allow_unicode=True, width=10**6))
+    ros = ["--ros-args", "-r", f"__ns:={plan.namespace}", "--params-file", str(parameters)]
     ros.append("--disable-external-lib-logs")  # or each start leaves an empty file in ~/.ros/log
-    return {
-        " and ".join(process.nodes): [
-            sys.executable,
-            "-P",
-            "-m",
-            process.module,
-            *ros,
-            *process.arguments,
-        ]
-        for process in started
-    }
+    return [[sys.executable, "-P", "-m", p.module, *ros, *p.arguments] for p in plan.processes]
+
+
+class _Quoting(yaml.SafeDumper):
+    """Quotes all text, since ROS would take a serial number such as 1e5 for a number."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, '"' if tag.endswith(":str") else style)
+
+
+def _reporting(processes: Sequence[Process]) -> str:
+    return ",".join(node for process in processes if process.reports for node in process.nodes)
 
 
 def _sensors(settings: Settings) -> list[str]:

@@ -11,6 +11,7 @@ from mm_perception.poses import Poses
 from mm_perception.rig import Rig
 
 ARMED, HOLDING, DISARMED = "armed", "holding", "disarmed"
+UNTRACKED = "no controller is tracked"
 LONGEST_HOLD = 1.0  # seconds, on a robot
 JOINTS_AGE = 0.25  # seconds for which the guard's own reading of the joints serves, at least
 STRAY = 1.5  # times as far from the demonstrations as it may be armed
@@ -87,7 +88,8 @@ class Guard:
             self._check_pose(joints)
             if now - self._trusted_at > LONGEST_HOLD / 2:
                 raise InputError(
-                    "Not armed: no action comes from a trusted set of sensors. See `mm status`."
+                    "Not armed: no action comes from a trusted set of sensors, or from a tracked "
+                    "controller. See `mm status`."
                 )
             # A gripper that has not moved keeps its command, which may be squeezing a load.
             moved = np.abs(joints - self._left_at) > TOLERANCE * (
@@ -103,8 +105,14 @@ class Guard:
             self._hold(reason)
             self.state, self._left_at = DISARMED, self._measured.copy()
 
-    def submit(self, action: np.ndarray, *, trusted: bool, made: float, now: float) -> None:
-        """Judge an action that was begun no earlier than `made`."""
+    def submit(
+        self, action: np.ndarray, *, trusted: bool, made: float, now: float, stop: bool = False
+    ) -> None:
+        """Judge an action that was begun no earlier than `made`.
+
+        A teleoperator is trusted while its controller is tracked, and may ask for the `stop`. That
+        hold disarms nothing: somebody is there, and only their grip button can end it.
+        """
         limits, period = self.limits, 1 / self._rig.rate
         if trusted and limits.fits(action):
             self._trusted_at = now
@@ -112,11 +120,14 @@ class Guard:
         if self.state == DISARMED:
             return
         if not trusted:
-            self._hold("the healthy sensors are not a trusted set")
+            self._hold(UNTRACKED if stop else "the healthy sensors are not a trusted set")
         elif not limits.fits(action):
             self._hold(f"the action is not {self.sent.size} finite numbers")
         elif not (self._lockstep or max(now - limits.timeout, self.armed_at) <= made <= now):
             self._hold("the action is stale")
+        elif stop:
+            self._hold("the grip button is not held")
+            self._passed_at = now
         elif not np.isfinite(self._joints(now)[limits.is_position]).all():
             self._hold("the joints' positions are not heard")
         elif self._poses and self._poses.far_joint(self._joints(now)[limits.is_position], STRAY):

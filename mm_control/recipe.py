@@ -55,8 +55,6 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _check_data(self) -> Self:
-        if self.rig.world and self.data.path:
-            raise InputError("A simulated rig learns from its world's expert. Leave the data out.")
         if not (self.rig.world or self.data.path):
             raise InputError("A robot learns from recordings. Give --data PATH.")
         return self

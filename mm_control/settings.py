@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator
 
-from mm_control.arguments import ARGUMENTS
+from mm_control.access import Access
+from mm_control.arguments import ARGUMENTS, Arguments
 from mm_perception import documents
 from mm_perception.documents import Section
 from mm_perception.errors import InputError, check_known
@@ -28,10 +29,45 @@ def absolute_namespace(name: str) -> str:
     return name
 
 
-class Settings(Section):
-    """See `ARGUMENTS`, which has the defaults and the meanings."""
+def given_arguments(words: Sequence[str], known: Arguments) -> dict[str, Any]:
+    """The values in `name:=value` words."""
+    given: dict[str, Any] = {}
+    for word in words:
+        name, separator, value = word.partition(":=")
+        if not separator:
+            example = "seed:=3" if "seed" in known else "source:=vmc"
+            raise InputError(f"Write {word!r} as name:=value, for example {example}.")
+        check_known("argument", name, known)
+        if name in given:
+            raise InputError(f"The argument {name!r} is given twice. Keep one.")
+        given[name] = value
+    return given
+
+
+class PageSettings(Section):
+    """What every stack with a VR page is told."""
 
     model_config = Section.model_config | {"coerce_numbers_to_str": True}
+
+    namespace: Annotated[str, AfterValidator(absolute_namespace)]
+    vr_port: int = Field(ge=0, le=65535)
+    vr_host: str = Field(min_length=1)
+    vr_certificate: str
+    vr_key: str
+
+    @property
+    def page(self) -> Access:
+        """Where the page is served."""
+        if self.vr_key and not self.vr_certificate:
+            raise InputError("vr_key is the key of a certificate. Give vr_certificate:=FILE too.")
+        files = (
+            file and str(Path(file).expanduser()) for file in (self.vr_certificate, self.vr_key)
+        )
+        return Access(self.vr_host, self.vr_port, *files)
+
+
+class Settings(PageSettings):
+    """See `ARGUMENTS`, which has the defaults and the meanings."""
 
     bundle: str
     rig: str
@@ -42,9 +78,14 @@ class Settings(Section):
     console: int
     provider: Literal["auto", "cpu", "cuda"]
     role: Literal["all", "robot", "compute"]
-    namespace: Annotated[str, AfterValidator(absolute_namespace)]
     params_file: str
     use_sim_time: bool
+    teleop: Literal["right", "left", "off"]
+    teleop_scale: float = Field(gt=0, le=20)
+    teleop_turn: Annotated[float, Field(ge=-360, le=360)] | Literal["auto"]
+    teleop_closed: Literal["auto", "low", "high"]
+    teleop_slowdown: float = Field(ge=1, le=20)
+    teleop_out: str = Field(min_length=1)
     others: dict[str, dict[str, Any]]  # node: its other parameters, from `params_file`
 
     @field_validator("console")
@@ -54,24 +95,25 @@ class Settings(Section):
             raise InputError("This version has no web console. Leave it out, or give 0.")
         return port
 
+    @field_validator("teleop", mode="before")
+    @classmethod
+    def _switch(cls, given: object) -> object:
+        """YAML reads `off` as false, and people try `true`."""
+        return {"false": "off", "true": "right"}.get(str(given).lower(), given)
+
     @classmethod
     def parse(cls, words: Sequence[str]) -> Self:
         """Read `name:=value` words. They win over `params_file`, which wins over the defaults."""
-        given: dict[str, Any] = {}
-        for word in words:
-            name, separator, value = word.partition(":=")
-            if not separator:
-                raise InputError(f"Write {word!r} as name:=value, for example seed:=3.")
-            check_known("argument", name, ARGUMENTS)
-            if name in given:
-                raise InputError(f"The argument {name!r} is given twice. Keep one.")
-            given[name] = value
+        given = given_arguments(words, ARGUMENTS)
         values: dict[str, Any] = {name: default for name, (default, _) in ARGUMENTS.items()}
         others: dict[str, dict[str, Any]] = {node: {} for node in NODES}
         if file := given.get("params_file"):
             namespace = absolute_namespace((values | given)["namespace"])
-            values |= _read_parameters(Path(file).expanduser(), namespace, others)
-        return documents.validate(cls, values | given | {"others": others}, "Argument")
+            given = _read_parameters(Path(file).expanduser(), namespace, others) | given
+        settings = documents.validate(cls, values | given | {"others": others}, "Argument")
+        if settings.teleop != "off" and "bundle" not in given:  # a person needs none
+            return settings.model_copy(update={"bundle": ""})
+        return settings
 
 
 def _read_parameters(

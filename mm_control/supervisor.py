@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -9,14 +10,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mm_control import dds, graph
 from mm_control.orphans import end_with_parent
-from mm_control.settings import Settings
-from mm_perception.bundle import locate
+from mm_control.settings import absolute_namespace
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
 from mm_perception.session import BAD_INPUT, FINISHED, Session
@@ -27,33 +27,24 @@ SHORT_LIFE, MAX_SHORT_LIVES = 10.0, 5  # crashes in a row, each this soon after 
 ENDED_FROM_OUTSIDE = (0, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
 
 
-def supervise(settings: Settings) -> int:
-    """Run the stack until a signal comes or its episodes are done. Returns the exit code."""
-    bundle = graph.checked_bundle(settings)
+def supervise(plan: graph.Plan) -> int:
+    """Run a stack until a signal comes or its episodes are done. Returns the exit code."""
     signals: list[int] = []
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda number, _: signals.append(number))
-    processes = graph.processes(bundle.rig, settings.role)
     with ExitStack() as cleanup:
-        if not cleanup.enter_context(_sole_claim(_nodes(settings.namespace, processes))):
+        if not cleanup.enter_context(_sole_claim(_nodes(plan))):
             raise InputError(
-                f"A stack is already running in {settings.namespace}. Stop it, or give this one "
+                f"A stack is already running in {plan.namespace}. Stop it, or give this one "
                 "another namespace:=NAME."
             )
-        topics = [
-            g.topic for g in bundle.rig.actions.values() if g.topic and settings.role != "compute"
-        ]
-        if not cleanup.enter_context(_sole_claim(topics)):
+        if not cleanup.enter_context(_sole_claim(plan.commanded)):
             raise InputError(
-                f"Another stack's guard already commands {' or '.join(topics)}. Two would fight "
-                "over the robot, so stop that one first."
+                f"Another stack's guard already commands {' or '.join(plan.commanded)}. Two would "
+                "fight over the robot, so stop that one first."
             )
         session = cleanup.enter_context(_session())
-        session.keep_bundle(bundle)
-        _say(f"Running {locate(settings.bundle)} in {settings.namespace}. Ctrl-C stops it.")
-        for notice in graph.notices(bundle):
-            _say(notice)
-        code = _run(processes, settings, session, lambda: bool(signals))
+        code = _run(plan, session, lambda: bool(signals))
         if tally := session.recall("simulator"):
             _print_tally(tally)
     return code
@@ -62,15 +53,14 @@ def supervise(settings: Settings) -> int:
 @contextmanager
 def drivers(rig: Rig, namespace: str) -> Iterator[None]:
     """Run the rig's own drivers meanwhile, unless a stack in this namespace already does."""
-    settings = Settings.parse([f"namespace:={namespace}"])
-    processes, done = graph.drivers(rig), threading.Event()
-    with _sole_claim(_nodes(settings.namespace, processes)) as free:
-        if not (processes and free):
+    plan = graph.Plan(absolute_namespace(namespace), graph.drivers(rig), local=False, rig=rig)
+    done = threading.Event()
+    with _sole_claim(_nodes(plan)) as free:
+        if not (plan.processes and free):
             yield
             return
         with _session() as session:
-            session.keep_rig(rig)
-            thread = threading.Thread(target=_run, args=(processes, settings, session, done.is_set))
+            thread = threading.Thread(target=_run, args=(plan, session, done.is_set))
             thread.start()
             try:
                 yield
@@ -79,19 +69,17 @@ def drivers(rig: Rig, namespace: str) -> Iterator[None]:
                 thread.join()
 
 
-def _run(
-    processes: Sequence[graph.Process],
-    settings: Settings,
-    session: Session,
-    over: Callable[[], bool],
-) -> int:
-    commands = graph.commands(processes, settings, session)
-    environment = dds.environment(simulated=bool(session.rig().world))
+def _run(plan: graph.Plan, session: Session, over: Callable[[], bool]) -> int:
+    commands = graph.commands(plan, session)
+    for notice in plan.notices:
+        _say(notice)
+    environment = dds.environment(simulated=plan.local)
     with ExitStack() as running:
         children = []
-        for name, command in reversed(commands.items()):
-            its = dds.for_guard(environment, session.folder) if name == "guard" else environment
-            children.append(_Child(name, command, its))
+        for process, command in reversed(list(zip(plan.processes, commands, strict=True))):
+            is_guard = process.nodes == ("guard",)
+            its = dds.for_guard(environment, session.folder) if is_guard else environment
+            children.append(_Child(process, command, its))
             running.callback(children[-1].end)
         while not over():
             time.sleep(POLL)
@@ -102,8 +90,11 @@ def _run(
 
 
 class _Child:
-    def __init__(self, name: str, command: list[str], environment: dict[str, str]) -> None:
-        self._name, self._command, self._environment = name, command, environment
+    def __init__(
+        self, process: graph.Process, command: list[str], environment: dict[str, str]
+    ) -> None:
+        self._name, self._reads_terminal = " and ".join(process.nodes), process.reads_terminal
+        self._command, self._environment = command, environment
         self._short_lives = 0
         self._start()
 
@@ -111,16 +102,27 @@ class _Child:
         self._started = time.monotonic()
         self._process = subprocess.Popen(
             self._command,
+            bufsize=0,
             env=self._environment,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if self._reads_terminal else subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C reaches the supervisor alone, which keeps the order
             preexec_fn=end_with_parent,
         )
+
+    def _pass_on_typing(self) -> None:
+        """In a session of its own the child would read even while this job is in the background."""
+        if not (pipe := self._process.stdin):
+            return
+        with suppress(OSError):
+            in_background = os.isatty(0) and os.tcgetpgrp(0) != os.getpgrp()
+            if not in_background and all(select.select([0], [pipe], [], 0)[:2]):
+                pipe.write(os.read(0, select.PIPE_BUF))
 
     def tend(self) -> int | None:
         """Restart the process if it died. Returns an exit code if the whole stack must end."""
         code = self._process.poll()
         if code is None:
+            self._pass_on_typing()
             return None
         if code in (FINISHED, BAD_INPUT):
             return 0 if code == FINISHED else BAD_INPUT
@@ -161,8 +163,8 @@ def _sole_claim(names: Iterable[str]) -> Iterator[bool]:
         yield free
 
 
-def _nodes(namespace: str, processes: Sequence[graph.Process]) -> list[str]:
-    return [f"node {namespace}/{node}" for process in processes for node in process.nodes]
+def _nodes(plan: graph.Plan) -> list[str]:
+    return [f"node {plan.namespace}/{node}" for process in plan.processes for node in process.nodes]
 
 
 @contextmanager

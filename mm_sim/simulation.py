@@ -25,12 +25,18 @@ class Simulation:
 
     The first episode waits for the stack's first answer, and its readings are sent again until
     then. After that a real-time world waits for nothing, and stops its robot when commands stop.
+
+    For a person it has a `slowdown`, and stands still during a stop. So their demonstrations fit
+    into the time that the world allows a policy.
     """
 
-    def __init__(self, world: World, first_seed: int, tally: Tally, *, lockstep: bool) -> None:
+    def __init__(
+        self, world: World, first_seed: int, tally: Tally, *, lockstep: bool, slowdown: float = 0
+    ) -> None:
         self.world, self.tally = world, tally
         self._first_seed, self._lockstep = first_seed, lockstep
-        self._limits, self._period = Limits(world.rig), 1 / world.rig.rate
+        self._limits, self._period = Limits(world.rig), (slowdown or 1) / world.rig.rate
+        self._waits = lockstep or bool(slowdown)
         self._starts_at = math.inf
         self._stamp = self._first_stamp = 0  # of the last readings sent, and the episode's first
         self.due = 0.0
@@ -44,13 +50,14 @@ class Simulation:
         self._command, self._commanded_at = self.applied, -math.inf
         self._first_stamp = self._stamp + 1
 
-    def command(self, values: np.ndarray, stamp: int, now: float) -> None:
+    def command(self, values: np.ndarray, stamp: int, now: float, *, stop: bool = False) -> None:
         """Take a command that answers the readings of `stamp`, or none if that is 0."""
         answers = self._first_stamp <= stamp <= self._stamp
         current = stamp == self._stamp if self._lockstep else answers or not stamp
         if not (current and self._limits.fits(values)):
             return
-        self._command, self._commanded_at = values, now
+        pauses = stop and self._waits and not self._lockstep
+        self._command, self._commanded_at = values, -math.inf if pauses else now
         if answers:
             self._starts_at = min(self._starts_at, now + SETTLE)
         if self._lockstep and now >= self._starts_at:
@@ -64,7 +71,7 @@ class Simulation:
             self.due, self._commanded_at = now + (RESEND if started else SETTLE / 2), -math.inf
         else:
             self.due = max(self.due + self._period, now + self._period / 2)  # never a burst
-        if not started or (self._lockstep and not fresh):
+        if not started or (self._waits and not fresh):
             self.readings = self.world.readings()
             return
         self.applied = self._command if fresh else self._limits.stop(self.applied)

@@ -1,6 +1,7 @@
-# What the policy wants. Only the guard turns it into a command.
+# What the policy or a teleoperator wants. Only the guard turns it into a command.
 
 std_msgs/Header header   # as in the Latent that it answers
 float64[] values         # the rig's action groups, in order; empty when there was no latent
 bool trusted
 float64 guard_clock      # as in the Latent; the guard takes the action's age from it
+bool stop                # a teleoperator is there, and wants the stop

@@ -47,6 +47,9 @@ fi
 if [ "$purpose" = test ]; then # a sound server that the tests can kill, and ALSA's way to it
     has_program pulseaudio || missing="$missing pulseaudio"
     has_pulse_plugin || missing="$missing libasound2-plugins"
+    # A browser for the VR page, and the means to fetch its emulated headset.
+    has_program chromium || missing="$missing chromium"
+    has_program npm || missing="$missing npm"
 fi
 [ -n "$missing" ] || exit 0
 

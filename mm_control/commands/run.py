@@ -5,21 +5,28 @@ from typing import Annotated
 
 import typer
 
-from mm_control.arguments import ARGUMENTS
+from mm_control.arguments import ARGUMENTS, Arguments
 
-EPILOG = "\b\n" + "\n".join(
-    f"{f'{name}:={default}':21}{meaning}" for name, (default, meaning) in ARGUMENTS.items()
-)
+Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
 
 
-def run(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")] = None,
-) -> None:
+def listing(arguments: Arguments) -> str:
+    """The arguments with their defaults and meanings, for --help."""
+    return "\b\n" + "\n".join(
+        f"{f'{name}:={default}':24}{meaning}" for name, (default, meaning) in arguments.items()
+    )
+
+
+EPILOG = listing(ARGUMENTS)
+
+
+def run(arguments: Words = None) -> None:
     """Start the stack, and restart any node that dies."""
+    from mm_control.graph import plan
     from mm_control.settings import Settings
     from mm_control.supervisor import supervise
 
-    raise typer.Exit(supervise(Settings.parse(arguments or [])))
+    raise typer.Exit(supervise(plan(Settings.parse(arguments or []))))
 
 
 def demo(

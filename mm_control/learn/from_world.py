@@ -11,6 +11,7 @@ from mm_control.learn.imitation import Pupil
 from mm_control.learn.work import kept
 from mm_control.recipe import MAX_EPISODES, Recipe
 from mm_perception.bundle import Bundle
+from mm_perception.data import stepped
 from mm_perception.data.episodes import Episodes
 from mm_perception.evidence import Evidence, Score, deserving_trust
 
@@ -26,8 +27,11 @@ def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
     """The bundle with its evidence, and the episodes that it learnt from."""
     rig, rounds, sensors = recipe.rig, recipe.data.rounds, list(recipe.rig.sensors)
     first = FIRST_TRAINING_SEED + recipe.seed * SEEDS_A_RUN
-    data = collection.files(work, range(first, first + recipe.data.demonstrations))
-    collection.collect(rig, data, None, "Collecting demonstrations")
+    if recipe.data.path:  # a person's demonstrations, with no expert to correct the policy
+        data, rounds = dict.fromkeys(stepped.replay(recipe.data.path, rig, work), range(0)), 0
+    else:
+        data = collection.files(work, range(first, first + recipe.data.demonstrations))
+        collection.collect(rig, data, None, "Collecting demonstrations")
     episodes = Episodes.load(list(data), sensors)
     pupil = Pupil(recipe, episodes, work / "model.pt")
     for done in range(rounds + 1):

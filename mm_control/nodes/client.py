@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from mm_msgs.srv import SetFault
+from mm_msgs.srv import NameMotion, SetFault
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -136,6 +136,10 @@ class Client:
         """Spoil a sensor until it is plugged in again."""
         return self._set_fault(sensor, kind)
 
+    def name_motion(self, name: str, number: int = 0) -> str:
+        """Teach one of the recent motions, by default the latest."""
+        return self._request("motion node", "motion/name", NameMotion, name=name, number=number)
+
     def _set_fault(self, sensor: str, kind: str) -> str:
         service = f"sensors/{sensor}/fault"
         if service not in self._services:
@@ -170,9 +174,10 @@ class Client:
             self._reports[node] = entries
 
     def _nobody(self, what: str) -> InputError:
+        command = "mm motion live" if what == "motion node" else "mm run"
         return InputError(
             f"No {what} answers in {self.namespace}, ROS domain {dds.domain()}. Start one with "
-            "`mm run`, or check --namespace and ROS_DOMAIN_ID."
+            f"`{command}`, or check --namespace and ROS_DOMAIN_ID."
         )
 
 

@@ -30,15 +30,18 @@ class GuardNode(LifecycleNodeMixin, StackNode):
     def __init__(self) -> None:
         StackNode.__init__(self, "guard")
         LifecycleNodeMixin.__init__(self)
-        bundle, now = self.session.bundle(), time.monotonic()
-        rig = self._rig = bundle.rig
-        self._guard = Guard(rig, bundle.poses, attended=not rig.world, lockstep=self.lockstep)
+        teleoperated = self.setting("teleoperated", False, "Obey a person, and not the policy")
+        rig = self._rig = self.session.rig()
+        # A person may go where no demonstration has been.
+        poses, now = None if teleoperated else self.session.bundle().poses, time.monotonic()
+        self._guard = Guard(rig, poses, attended=not rig.world, lockstep=self.lockstep)
         self._guard.disarm("stopped by request")
         self._outputs = Outputs(self, rig)
         self._ready = not rig.world  # until it knows a world's grip, a command might drop the load
         self._heartbeat_due, self._refresh_due, self._refusal = 0.0, 0.0, ""
         self._states = self.create_publisher(GuardState, "guard_state", NEWEST)
-        self.create_subscription(Action, "action", self._hear_action, NEWEST)
+        source = "teleop_action" if teleoperated else "action"
+        self.create_subscription(Action, source, self._hear_action, NEWEST)
         if rig.world:
             self.create_subscription(WorldStep, "world_step", self._hear_world, EVERY)
         self._followers = []
@@ -121,7 +124,9 @@ class GuardNode(LifecycleNodeMixin, StackNode):
     def _hear_action(self, action: Action) -> None:
         now, values = time.monotonic(), np.asarray(action.values)
         if self._ready:
-            self._guard.submit(values, trusted=action.trusted, made=action.guard_clock, now=now)
+            self._guard.submit(
+                values, trusted=action.trusted, made=action.guard_clock, now=now, stop=action.stop
+            )
             if self._guard.state != DISARMED:
                 self._publish(action.header)
             if self._guard.state == ARMED and not self._rig.world:

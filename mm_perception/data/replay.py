@@ -26,14 +26,16 @@ STREAMED = 0.25  # seconds: a trajectory this short is one command of a stream
 LONGEST_SILENCE = 10.0  # seconds, past which time is skipped and not ticked through
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
+    """One tick: see `Episodes`."""
+
     readings: dict[str, np.ndarray]
     action: np.ndarray
     sent: np.ndarray
     tick: int
 
 
-def _stream(recording: Recording, topic: str, name: str) -> str:
+def stream_of(recording: Recording, topic: str, name: str) -> str:
     """The stream of a topic. A relative one is found in whichever namespace it was recorded."""
     streams = recording.streams()
     if topic not in streams and not topic.startswith("/"):
@@ -44,7 +46,7 @@ def _stream(recording: Recording, topic: str, name: str) -> str:
 
 def recorded_topic(recording: Recording, rig: Rig, name: str) -> str:
     """The stream that holds a sensor."""
-    topic, streams = _stream(recording, rig.topic(name), name), recording.streams()
+    topic, streams = stream_of(recording, rig.topic(name), name), recording.streams()
     if not rig.sensors[name].reads(streams[topic].type):
         raise InputError(
             f"{topic} is {streams[topic].type}, which a {rig.sensors[name].kind} cannot read. "
@@ -100,7 +102,7 @@ def replay(
         rows, part = _ticks(recording, episode, rig, _Latest(rig, bad, good), actions), 0
         while batch := list(islice(rows, FILE_BYTES // (size + 1000) + 1)):
             paths.append(folder / f"episode-{episode:06}-{part:06}.npz")
-            _as_episodes(batch, rig).save(paths[-1])
+            as_episodes(batch, rig).save(paths[-1])
             part += 1
         if not part:
             recording.problems.append(f"Episode {episode} has no usable tick, and is left out.")
@@ -177,11 +179,11 @@ class _Commands:
 
 def _ticks(
     recording: Recording, episode: int, rig: Rig, latest: _Latest, actions: bool
-) -> Iterator[_Row]:
+) -> Iterator[Row]:
     period, limits, sources, required = 1 / rig.rate, Limits(rig), rig.measured_by(), rig.required
     sensors = [(recorded_topic(recording, rig, name), name) for name in rig.sensors]
     commanded = {
-        name: _stream(recording, str(group.topic), name)
+        name: stream_of(recording, str(group.topic), name)
         for name, group in rig.actions.items()
         if actions and not group.learn_from
     }
@@ -223,13 +225,14 @@ def _ticks(
         if readings and all(name in readings for name in required) and np.isfinite(action).all():
             if not tick:
                 sent = np.where(limits.is_velocity | np.isnan(here), action, here)
-            yield _Row(readings, action, sent, tick)
+            yield Row(readings, action, sent, tick)
             tick, sent = tick + 1, action
         else:
             tick = 0
 
 
-def _as_episodes(rows: list[_Row], rig: Rig) -> Episodes:
+def as_episodes(rows: list[Row], rig: Rig) -> Episodes:
+    """The rows as arrays."""
     blank = {name: np.zeros(sensor.shape, sensor.DTYPE) for name, sensor in rig.sensors.items()}
     return Episodes(
         readings={n: np.stack([row.readings.get(n, blank[n]) for row in rows]) for n in blank},

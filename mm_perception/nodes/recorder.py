@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -17,19 +18,23 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from rclpy.validate_full_topic_name import validate_full_topic_name
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from mm_perception.actions import MESSAGES
 from mm_perception.data.take import Take
 from mm_perception.errors import InputError
 from mm_perception.nodes.following import REFRESH_EVERY, Follower
+from mm_perception.nodes.stack_node import LATCHED
 from mm_perception.rig import Rig
+from mm_perception.session import Session
 
 DEPTH = 300  # messages of a topic that DDS holds while this process is not scheduled
 SILENCE = 0.5  # seconds, or a sensor's `max_age` if that is longer
 UNKNOWN_RATE_SILENCE = 2.0  # seconds, for a sensor whose rate the rig does not give
 PATIENCE = 3.0  # seconds for which a start waits for a silent sensor
 TURN = 0.05  # seconds between looks at the keys and signals
+COMMAND = "mm_msgs/msg/Command"
 
 
 class Recorder(Node):
@@ -52,13 +57,18 @@ class Recorder(Node):
             topic = self._follow(rig.topic(name), sensor.reads)
             least = SILENCE if sensor.rate else UNKNOWN_RATE_SILENCE
             self._sensors[topic] = self._patience[topic] = max(least, rig.max_age(name))
+        if rig.world:  # training goes by its steps
+            topic = self._follow("world_step", lambda _: True)
+            self._sensors[topic] = self._patience[topic] = UNKNOWN_RATE_SILENCE
         for group in rig.actions.values():
             topic = self._follow(group.topic or "command", lambda _: True)
             if topic not in self._sensors:
                 needed = not group.learn_from or self._patience.get(topic)
                 self._patience[topic] = math.inf if needed else None
                 # A teleoperator may appear only once the episode has begun.
-                self._followers[topic].follow(MESSAGES[group.kind])
+                self._followers[topic].follow(COMMAND if rig.world else MESSAGES[group.kind])
+        self._episodes = self.create_publisher(String, "record/episode", LATCHED)
+        self.announce()
         for verb in "start", "keep", "discard":
             self.create_service(Trigger, f"record/{verb}", self._service(verb))
 
@@ -81,6 +91,11 @@ class Recorder(Node):
             return response
 
         return serve
+
+    def announce(self) -> None:
+        """Publish the folder of the episode under way, or nothing."""
+        folder = str(self.take.folder) if self.take else ""
+        self._episodes.publish(String(data=folder.encode(errors="replace").decode()))
 
     def _now(self) -> int:
         return self._epoch + time.monotonic_ns()
@@ -183,6 +198,7 @@ def _serve(recorder: Recorder, typed: Callable[[], Iterable[str]], endings: list
         answer = getattr(recorder, ("keep" if take else "start") if verb == "toggle" else verb)()
         if take and take.failure:
             failures.append(take.failure)
+        recorder.announce()
         print(answer[1], flush=True)
         return answer
 
@@ -213,3 +229,8 @@ def _serve(recorder: Recorder, typed: Callable[[], Iterable[str]], endings: list
     if recorder.take:
         obey("keep")
     return not failures
+
+
+if __name__ == "__main__":  # as a process of a teleoperated stack
+    session = Session(Path(sys.argv[sys.argv.index("--params-file") + 1]).parent)
+    record(session.rig(), Path(sys.argv[-2]), sys.argv[-1], list, allow_silent=True)

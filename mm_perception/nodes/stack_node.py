@@ -26,6 +26,7 @@ from mm_perception.session import BAD_INPUT, Session
 NEWEST = QoSProfile(depth=1)  # reliable, so that stock subscribers match; no backlog
 EVERY = QoSProfile(depth=200)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+RECENT = QoSProfile(depth=40, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 STATUS_EVERY, DIAGNOSTICS_EVERY = 0.1, 1.0  # seconds

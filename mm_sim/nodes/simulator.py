@@ -35,6 +35,7 @@ class SimulatorNode(StackNode):
         rig = self._rig = self.session.rig()
         seed = self.setting("seed", 0, "The first episode's seed")
         self._episodes = self.setting("episodes", 0, "Stop after so many; 0 for never")
+        slowdown = self.setting("slowdown", 0.0, "For a teleoperator; 0 for a policy")
         self._sources = {name: Source(self, rig, name) for name in rig.sensors}
         self._steps = self.create_publisher(WorldStep, "world_step", EVERY)
         self.create_subscription(Command, "command", self._hear_command, NEWEST)
@@ -42,7 +43,7 @@ class SimulatorNode(StackNode):
         self._clock_out = self.create_publisher(Clock, "/clock", NEWEST) if use_sim_time else None
 
         world, tally = mm_sim.make(rig), Tally(**self.session.recall("simulator"))
-        self._simulation = Simulation(world, seed, tally, lockstep=self.lockstep)
+        self._simulation = Simulation(world, seed, tally, lockstep=self.lockstep, slowdown=slowdown)
         self._stamp = time.time_ns()
         self._cameras = {
             name: (
@@ -55,7 +56,9 @@ class SimulatorNode(StackNode):
 
     def _hear_command(self, command: Command) -> None:
         stamp = nanoseconds(command.header.stamp)
-        self._simulation.command(np.asarray(command.values), stamp, time.monotonic())
+        self._simulation.command(
+            np.asarray(command.values), stamp, time.monotonic(), stop=command.stop
+        )
 
     def poll(self, now: float) -> float:
         """Step and publish if it is time."""
