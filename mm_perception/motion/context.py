@@ -1,5 +1,6 @@
 """What was held and where (thesis, section 4.1.2), and how much each concept cares (4.2.2)."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -71,7 +72,7 @@ class Weights:
 def _shares(names: Sequence[str]) -> Shares:
     shares = Counter[str]()
     for name, count in Counter(names).items():
-        shares[name.casefold()] += count
+        shares[unicodedata.normalize("NFKC", name).casefold()] += count
     return {name: count / len(names) for name, count in shares.items() if name}
 
 

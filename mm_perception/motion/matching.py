@@ -34,11 +34,11 @@ MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
 class Settings:
     """What `python benchmarks/motion.py settings` chooses."""
 
-    weights: tuple[float, ...] = (1, 1, 1, 0.5, 1)  # posture, path, direction, strokes, turning
-    teacher: float = 0.48  # the tolerance for the person who taught
-    stranger: float = 0.74  # and for anyone else
-    objects: float = 0.3  # the first k_rho
-    location: float = 0.1  # the first k_lambda
+    weights: tuple[float, ...] = (2, 1, 1, 0.5, 1)  # posture, path, direction, strokes, turning
+    teacher: float = 0.44  # the tolerance for the person who taught
+    stranger: float = 0.72  # and for anyone else
+    objects: float = 0.2  # the first k_rho
+    location: float = 0.05  # the first k_lambda
 
 
 @dataclass(frozen=True)

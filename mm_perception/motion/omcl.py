@@ -8,8 +8,8 @@ where C_M is dynamic time warping with 0-1 loss. The cheapest concept R is accep
 
     |C_R - C_W| > delta C_R,    with C_W the mean cost of the others              (equation 4.4)
 
-Two things are added: tracks are first turned to the person's heading, and a lone concept is tested
-against C_W = 1, the cost of sharing no primitive.
+Two things are added: tracks are first turned to the person's heading, and for a lone concept C_W
+is what standing still would cost as that concept.
 """
 
 from collections import defaultdict
@@ -29,11 +29,11 @@ from mm_perception.motion.warping import warp
 class Settings:
     """Retuned, since the thesis's 0.05, 0.005 and 0.9 are for distances that it does not name."""
 
-    bandwidth: float = 0.06  # metres
+    bandwidth: float = 0.05  # metres
     reach: float = 2.0  # bandwidths
-    objects: float = 0.5  # the first k_rho
+    objects: float = 1.5  # the first k_rho
     location: float = 0.1  # the first k_lambda
-    delta: float = 0.9
+    delta: float = 2.5
 
 
 class Omcl:
@@ -62,16 +62,19 @@ class Omcl:
 
     def recognize(self, demonstration: Demonstration) -> Result:
         """Rank the concepts, and name the best unless the motion is new."""
-        context = Context.of(demonstration)
+        tracks, context = _segmented(demonstration), Context.of(demonstration)
         first = self._settings.objects, self._settings.location
-        motion = self._motion_costs(self._labelled(_segmented(demonstration)))
+        motion = self._motion_costs(self._labelled(tracks))
         terms = defaultdict(list)
         for name, cost, taught in zip(self._names, motion.tolist(), self._contexts, strict=True):
             terms[name].append(cost + self._weights[name].cost(first, context, taught))
         costs = {name: sum(each) / len(each) for name, each in terms.items()}
         best, *others = sorted(costs.values())
-        rest = sum(others) / len(others) if others else 1.0
-        return Result.of(costs, known=abs(best - rest) > self._settings.delta * best)
+        if not others:
+            still = self._labelled({tracker: 0 * parts for tracker, parts in tracks.items()})
+            others = self._motion_costs(still).tolist()
+        rest = sum(others) / len(others)
+        return Result.of(costs, known=not best or abs(best - rest) > self._settings.delta * best)
 
     def _labelled(self, tracks: dict[str, np.ndarray]) -> dict[str, list[int]]:
         return {
