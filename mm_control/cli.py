@@ -10,11 +10,13 @@ from mm_control.commands import (
     generate,
     init,
     inspect,
+    motion,
     recalibrate,
     record,
     run,
     stack,
     train,
+    vr,
 )
 from mm_perception.errors import InputError
 
@@ -39,6 +41,10 @@ app.command()(generate.generate)
 app.command()(recalibrate.recalibrate)
 app.command()(doctor.doctor)
 app.command()(run.demo)
+app.command(epilog=vr.TELEOP_EPILOG)(vr.teleop)
+motion.app.command(epilog=vr.LIVE_EPILOG)(vr.live)
+motion.app.command()(vr.name)
+app.add_typer(motion.app, name="motion")
 
 
 def main() -> None:

@@ -72,8 +72,6 @@ class Recipe(Section):
             raise InputError(
                 "Arrays have no actions to learn. Use: mm train arrays --data FILE.npz"
             )
-        if self.rig.world and self.data.path:
-            raise InputError("A simulated rig learns from its world's expert. Leave the data out.")
         if not (self.rig.world or self.data.path):
             raise InputError("A robot learns from recordings. Give --data PATH.")
         return self
