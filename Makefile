@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-tools lint
 
 setup:
 	@scripts/setup_system.sh "$(PYTHON)" robot
@@ -12,10 +12,15 @@ demo:
 	@$(PYTHON) scripts/setup_venv.py
 	$(BIN)/mm demo
 
-test: lint
+# Tests of a graph that runs in real time get the machine to themselves.
+test:
+	@$(MAKE) --no-print-directory -j 2 lint test-tools
+	$(BIN)/pytest -m "not realtime" -n 2 --dist loadfile
+	$(BIN)/pytest -m realtime
+
+test-tools: setup
 	@scripts/setup_system.sh "$(PYTHON)" test
 	@cd test/vr && { npm ls >/dev/null 2>&1 || npm ci --ignore-scripts --no-audit --no-fund; }
-	$(BIN)/pytest
 
 lint: setup
 	$(BIN)/ruff check

@@ -72,6 +72,8 @@ def plan(settings: Settings) -> Plan:
     every = [Process(("guard",), "mm_control.nodes.guard"), *sources]  # the guard's stop goes first
     if bundle:
         every.append(Process(("perception", "control"), "mm_control.nodes.control", "compute"))
+    if not rig.actions:
+        every = [*sources, Process(("perception",), "mm_perception.nodes.perception", "compute")]
     if teleoperated:
         every = _teleoperated(every, settings, rig)
     started = [process for process in every if settings.role in ("all", process.role)]
@@ -145,6 +147,9 @@ def _notices(settings: Settings, rig: Rig, bundle: Bundle | None) -> list[str]:
     if settings.teleop != "off" or not bundle:
         return [f"Teleoperating in {settings.namespace}. Ctrl-C stops it.", *disarmed]
     found = [f"Running {locate(settings.bundle)} in {settings.namespace}. Ctrl-C stops it."]
+    if not rig.actions:
+        topics = ", ".join(map(rig.topic, rig.sensors))
+        return [*found, f"It has no policy, so it only fuses {topics} into `latent`."]
     if not (bundle.evidence.trusted or rig.trust.always):
         found.append("The evidence trusts no sensors on this rig, so the guard will pass nothing.")
     return found + disarmed

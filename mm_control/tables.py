@@ -26,7 +26,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 def status(found: Mapping[str, Any]) -> str:
     """`mm status`, for people."""
-    rows = [("guard", found["guard"] or "unknown", found["guard_reason"] or "")]
+    guarded = "guard" in [*found["pids"], *found["silent"]]
+    rows = [("guard", found["guard"] or "unknown", found["guard_reason"] or "")] * guarded
     rows += [
         (name, state, found["reasons"].get(name, "")) for name, state in found["sensors"].items()
     ]

@@ -48,8 +48,8 @@ def check(rig: Rig) -> None:
     """Refuse a rig that a controller cannot move."""
     if not any(group.is_twist for group in rig.actions.values()):
         raise InputError(
-            f"A controller moves a twist, and this rig has only {', '.join(rig.actions)}. Add an "
-            "action of kind twist or twist_stamped."
+            "A controller moves a twist, and this rig has none. Add an action of kind twist or "
+            "twist_stamped."
         )
 
 

@@ -18,6 +18,8 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image, JointState
 from std_srvs.srv import Trigger
 
+pytestmark = pytest.mark.realtime
+
 FOLDER = Path(__file__).parents[1] / "examples" / "standin"
 sys.path.insert(0, str(FOLDER))
 offline, picture, score, physics = map(

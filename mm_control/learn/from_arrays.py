@@ -135,7 +135,7 @@ def _with_classifier(bundle: Bundle, samples: Samples) -> Bundle:
 
     optimiser.step(loss)
     with torch.no_grad():
-        probe.weight /= scale
-        probe.bias -= probe.weight @ mean
+        probe.weight.div_(scale)
+        probe.bias.sub_(probe.weight @ mean)
     graphs = {**bundle.graphs, "classifier": head_graph(probe, latents.shape[1])}
     return replace(bundle, graphs=graphs, evidence=Evidence(metric="accuracy", classes=classes))

@@ -31,7 +31,7 @@ PRIOR = 0.1  # the precision of a zero-mean expert, which the faithful form lack
 BOUND = 4.0  # on a log precision, so that no expert can silence the others
 PAPER_WEIGHT = 5000.0  # of each summed squared error, in the faithful form
 PROJECTION = 64
-# The default `weight`. A policy's loss alone trains the experts well, and decoding pictures is slow.
+# The default `weight`. A policy's loss alone trains the experts well, and decoding is slow.
 BESIDE_LABELS, BESIDE_POLICY = 0.3, 0.0
 
 

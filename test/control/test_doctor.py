@@ -20,6 +20,8 @@ from mm_control.nodes.client import Client
 from mm_control.supervisor import drivers
 from mm_perception.rig import Rig
 
+pytestmark = pytest.mark.realtime
+
 EPOCH = 1.8e9  # the system's clock at steady time 0
 TIMES = np.arange(1, 91) / 30
 JOINTS = {"kind": "joints", "topic": "/joint_states", "names": ["elbow"]}

@@ -36,6 +36,8 @@ from mm_perception.errors import InputError
 from mm_perception.networks import Networks
 from mm_perception.rig import Rig
 
+pytestmark = pytest.mark.realtime
+
 NOISE = np.random.default_rng(0)
 ARM, HAND, BASE = "/arm_controller/joint_trajectory", "/gripper_controller/commands", "/cmd_vel_raw"
 

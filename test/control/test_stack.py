@@ -11,12 +11,16 @@ import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from mm_msgs.msg import Action
+from mm_msgs.msg import Action, Vector
 from PIL import Image as Picture
 from sensor_msgs.msg import Image
 from stacks import running
+from std_msgs.msg import String
+from toys import toy_arrays, train
 
 from mm_perception.errors import InputError
+
+pytestmark = pytest.mark.realtime
 
 CAMERAS = ("left", "right", "wrist")
 
@@ -234,3 +238,18 @@ def test_the_demo_carries_on_holds_resumes_and_draws_it(mm, tmp_path):
     assert ["holding" in line for line in phases] == [False, False, False, True, False]
     with Picture.open(tmp_path / "runs/demo.gif") as animation:
         assert animation.n_frames > 20
+
+
+def test_a_bundle_of_arrays_runs_as_perception_alone_and_loses_a_sensor(tmp_path):
+    train(tmp_path, toy_arrays(), "data.label=sensor", "data.sensors=[c]")
+    with running(f"bundle:={tmp_path / 'bundle'}") as stack:
+        node = stack.client.node
+        latents = stack.client.listen("latent", "mm_msgs/msg/Latent")
+        numbers = node.create_publisher(Vector, "sensors/c", 1)
+        names = node.create_publisher(String, "sensors/label", 1)
+        node.create_timer(0.1, lambda: numbers.publish(Vector(data=[1.0])))
+        node.create_timer(0.1, lambda: names.publish(String(data="bee")))
+        stack.next(latents, lambda latent: list(latent.used) == ["c", "label"])
+        stack.client.plug("c", plugged=False)
+        status = stack.status(lambda status: status["sensors"] == {"c": "missing", "label": "ok"})
+    assert list(status["pids"]) == ["perception"]

@@ -24,6 +24,8 @@ from mm_perception.nodes.stack_node import ERROR
 from mm_perception.rig import Rig
 from mm_perception.session import Session
 
+pytestmark = pytest.mark.realtime
+
 PATIENCE = 60
 PASSWORD = "hunter2"
 RED, BLUE = 0, 2

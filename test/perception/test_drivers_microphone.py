@@ -24,6 +24,8 @@ from mm_perception.drivers.microphone import choose
 from mm_perception.kinds.microphone import SAMPLE_RATE
 from mm_perception.rig import Rig
 
+pytestmark = pytest.mark.realtime
+
 PATIENCE = 60
 TONES = {"desk": 1000, "desk_far": 400}  # the one name is part of the other
 

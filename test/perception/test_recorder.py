@@ -29,6 +29,8 @@ from mm_perception.data.opening import open_recording
 from mm_perception.data.take import Take
 from mm_perception.errors import InputError
 
+pytestmark = pytest.mark.realtime
+
 NUMBER = "std_msgs/msg/Int32", b"\0\1\0\0\7\0\0\0"
 RIG = """
 rate: 30

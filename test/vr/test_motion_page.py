@@ -12,6 +12,8 @@ from mm_perception.errors import InputError
 from mm_perception.motion import Library
 from mm_perception.nodes.pose_topics import pose_of
 
+pytestmark = pytest.mark.realtime
+
 WAVE = "gesture(1, t => [0.3 * Math.sin(2 * Math.PI * t), 0.4 * Math.sin(Math.PI * t), 0])"
 MARKUP = "<img src=x onerror='window.hurt=1'> $(x) {0} %s"
 HALF = math.sqrt(0.5)

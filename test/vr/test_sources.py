@@ -15,6 +15,8 @@ from mm_perception.motion import Library
 from mm_perception.motion.reading import read
 from mm_perception.nodes.pose_topics import pose_of
 
+pytestmark = pytest.mark.realtime
+
 HALF = math.sqrt(0.5)
 AHEAD_LEFT_UP_TURNED_LEFT = pytest.approx([3, 2, 1, 0, 0, HALF, HALF], abs=1e-5)
 LIVE = ("motion", "live", "vr_port:=0")

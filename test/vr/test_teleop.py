@@ -1,6 +1,7 @@
 """`mm teleop` with a scripted hand in an emulated headset."""
 
 import numpy as np
+import pytest
 import yaml
 from headsets import free_port, started, wearing
 
@@ -10,6 +11,8 @@ from mm_control.recipe import Recipe
 from mm_perception.data import stepped
 from mm_perception.data.episodes import Episodes
 from mm_perception.rig import Rig
+
+pytestmark = pytest.mark.realtime
 
 ROBOT = """
 rate: 10
