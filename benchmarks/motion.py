@@ -148,10 +148,10 @@ def speed() -> None:
     def note(title: str, call: Callable[[Demonstration], object]) -> None:
         seconds = []
         for clip in asked:
-            start = time.perf_counter()
+            start = np.array([time.process_time(), time.perf_counter()])
             call(clip)
-            seconds.append(time.perf_counter() - start)
-        rows.setdefault(title, []).append(1000 * np.median(seconds))
+            seconds.append([time.process_time(), time.perf_counter()] - start)
+        rows.setdefault(title, []).extend(1000 * np.median(seconds, axis=0))
 
     for size in 100, 1000:
         with tempfile.TemporaryDirectory() as folder:
@@ -164,7 +164,8 @@ def speed() -> None:
                 note(f"{method}: teach", lambda clip, library=library: library.teach("more", clip))
         if find_spec("dtaidistance"):
             note("dtaidistance, the baseline's DTW in C", _compiled_dtw(clips[:size]))
-    print_table("Median milliseconds, by the number of concepts", ["100", "1000"], rows)
+    header = "100, CPU", "100, in all", "1000, CPU", "1000, in all"
+    print_table("Median milliseconds, by the number of concepts", header, rows)
 
 
 def _compiled_dtw(clips: list[Demonstration]) -> Callable[[Demonstration], object]:

@@ -50,7 +50,7 @@ def read_bag(path: Path) -> Demonstration:
         if content is not None and topic in texts:
             rows[texts[topic]].append((time, content.data))
         elif content is not None:
-            rows[poses[topic]].append((time, *_pose(content)))
+            rows[poses[topic]].append((time, _stamp(content), *pose_of(content)))
     for problem in recording.problems:
         logging.getLogger(__name__).warning(problem)
     tracks = {t: _tracked(np.array(rows[t]).reshape(-1, 9)) for t in TRACKERS if t in rows}
@@ -78,7 +78,7 @@ def read_bag(path: Path) -> Demonstration:
 def _pose_topics(streams: Mapping[str, Stream]) -> dict[str, str]:
     """{topic: tracker}. The stack's own topics win over those that they were made from."""
     topics = [topic for topic, stream in streams.items() if stream.type in Pose.TYPES]
-    found = {}
+    found: dict[str, str] = {}
     for tracker, wanted in WORDS.items():
         own = [topic for topic in topics if topic.endswith(OWN.format(tracker))]
         fitting = own or [t for t in topics if _words(t) & wanted and not _words(t) & OTHER_PARTS]
@@ -100,16 +100,20 @@ def _words(topic: str) -> set[str]:
     return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", topic)}
 
 
-def _pose(message: Any) -> tuple[float, ...]:
-    """Stamp, position, quaternion."""
-    stamp = message.header.stamp if hasattr(message, "header") else None
+def pose_of(message: Any) -> np.ndarray:
+    """The position and quaternion of any kind of pose, odometry or transform."""
     while hasattr(message, "pose"):
         message = message.pose
     if hasattr(message, "transform"):
         p, q = message.transform.translation, message.transform.rotation
     else:
         p, q = message.position, message.orientation
-    return stamp.sec + stamp.nanosec / 1e9 if stamp else 0.0, p.x, p.y, p.z, q.x, q.y, q.z, q.w
+    return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
+
+
+def _stamp(message: Any) -> float:
+    stamp = message.header.stamp if hasattr(message, "header") else None
+    return stamp.sec + stamp.nanosec / 1e9 if stamp else 0.0
 
 
 def _tracked(track: np.ndarray) -> np.ndarray:

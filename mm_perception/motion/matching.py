@@ -32,10 +32,10 @@ MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
 
 @dataclass(frozen=True)
 class Settings:
-    """What `python benchmarks/motion.py settings` chooses."""
+    """From `python benchmarks/motion.py settings`, with the narrowest tolerances that it lists."""
 
     weights: tuple[float, ...] = (2, 1, 1, 0.5, 1)  # posture, path, direction, strokes, turning
-    teacher: float = 0.44  # the tolerance for the person who taught
+    teacher: float = 0.38  # the tolerance for the person who taught
     stranger: float = 0.72  # and for anyone else
     objects: float = 0.2  # the first k_rho
     location: float = 0.05  # the first k_lambda

@@ -33,7 +33,7 @@ class Settings:
     reach: float = 2.0  # bandwidths
     objects: float = 1.5  # the first k_rho
     location: float = 0.1  # the first k_lambda
-    delta: float = 2.5
+    delta: float = 1.5
 
 
 class Omcl:

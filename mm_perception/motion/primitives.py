@@ -48,9 +48,9 @@ class Primitives:
         self.count = 0
         self._variance = bandwidth**2
         self._threshold = -0.5 * reach**2
-        self._means = np.empty((0, SIZE))
-        self._masses = np.empty(0)
-        self._owners = np.empty(0, int)
+        self._means: np.ndarray = np.empty((0, SIZE))
+        self._masses: np.ndarray = np.empty(0)
+        self._owners: np.ndarray = np.empty(0, int)
 
     def label(self, segment: np.ndarray) -> int:
         """The likeliest primitive (equation 4.1), or UNLIKE if the segment is far from them all."""
@@ -62,8 +62,8 @@ class Primitives:
             return UNLIKE, -np.inf
         exponents = -0.5 * _squares(self._means, segment) / self._variance
         top = exponents.max()
-        densities = np.bincount(self._owners, self._masses * np.exp(exponents - top))
-        densities /= np.bincount(self._owners, self._masses)
+        sums = np.bincount(self._owners, self._masses * np.exp(exponents - top))
+        densities = sums / np.bincount(self._owners, self._masses)
         return int(densities.argmax()), float(top + np.log(densities.max()))
 
     def update(self, segment: np.ndarray) -> None:

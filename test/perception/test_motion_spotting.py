@@ -5,7 +5,7 @@ from mm_perception.motion import Library, spotting
 from mm_perception.motion.spotting import Spotter
 from mm_sim import household
 
-ACTIONS = ["wave", "bow", "drink"]
+ACTIONS = ["wave", "bow", "sweep"]
 STREAM, SPANS = household.stream(ACTIONS[:2], take=1)
 MIDDLE = (SPANS[0].start + SPANS[0].end) / 2
 REST = {"head": (1, 0, 1.7), "left_hand": (1, 0.2, 0.9), "right_hand": (1, -0.2, 0.9)}
