@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.time import Time
@@ -59,14 +58,3 @@ def stamp_of(message: Any) -> float:
     """A message's time in seconds after 1970: its stamp, or now if that is absent or wrong."""
     stamp = nanoseconds(message.header.stamp) / 1e9 if hasattr(message, "header") else 0.0
     return stamp if abs(stamp - time.time()) < BELIEVED else time.time()
-
-
-def pose_of(message: Any) -> np.ndarray:
-    """The seven numbers of any kind of pose, odometry or transform."""
-    while hasattr(message, "pose"):
-        message = message.pose
-    if hasattr(message, "transform"):
-        p, q = message.transform.translation, message.transform.rotation
-    else:
-        p, q = message.position, message.orientation
-    return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
