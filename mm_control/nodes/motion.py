@@ -15,7 +15,7 @@ from std_msgs.msg import String
 from mm_control.naming import Naming, Seen, typed
 from mm_perception.drivers.budget import Budget
 from mm_perception.drivers.merging import Merger
-from mm_perception.drivers.tracking import Sieve
+from mm_perception.drivers.tracking import Sieve, pose_of
 from mm_perception.errors import InputError
 from mm_perception.motion import Library
 from mm_perception.motion.demonstration import checked_name
@@ -52,7 +52,7 @@ class MotionNode(StackNode):
         now, stamp = time.monotonic(), pose_topics.stamp_of(message)
         if not budget.allows(now):
             self._dropped += 1
-        elif poses := self._sieve.sift({name: pose_topics.pose_of(message)}, stamp):
+        elif poses := self._sieve.sift({name: pose_of(message)}, stamp):
             self._merger.add(name, stamp, poses[name], now)
 
     def _hear_context(self, name: str, message: String) -> None:

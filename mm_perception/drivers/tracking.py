@@ -5,6 +5,7 @@ A pose is x, y, z in metres, then a quaternion's x, y, z, w. Forward is +x, left
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,17 @@ def from_unity(pose: Sequence[float]) -> np.ndarray:
     """From left-handed axes with x right, y up and z forward."""
     x, y, z, qx, qy, qz, qw = pose
     return np.array([z, -x, y, -qz, qx, -qy, qw])
+
+
+def pose_of(message: Any) -> np.ndarray:
+    """The position and quaternion of any kind of pose, odometry or transform."""
+    while hasattr(message, "pose"):
+        message = message.pose
+    if hasattr(message, "transform"):
+        p, q = message.transform.translation, message.transform.rotation
+    else:
+        p, q = message.position, message.orientation
+    return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
 
 
 def leftward(pose: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from mm_perception.data.opening import open_recording
 from mm_perception.data.recording import Stream
+from mm_perception.drivers.tracking import pose_of
 from mm_perception.errors import InputError
 from mm_perception.kinds.pose import Pose
 from mm_perception.motion.demonstration import (
@@ -98,17 +99,6 @@ def _pose_topics(streams: Mapping[str, Stream]) -> dict[str, str]:
 
 def _words(topic: str) -> set[str]:
     return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", topic)}
-
-
-def pose_of(message: Any) -> np.ndarray:
-    """The position and quaternion of any kind of pose, odometry or transform."""
-    while hasattr(message, "pose"):
-        message = message.pose
-    if hasattr(message, "transform"):
-        p, q = message.transform.translation, message.transform.rotation
-    else:
-        p, q = message.position, message.orientation
-    return np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
 
 
 def _stamp(message: Any) -> float:

@@ -13,7 +13,7 @@ from mm_msgs.msg import MotionState
 from std_msgs.msg import String
 
 from mm_perception.drivers.budget import Budget
-from mm_perception.drivers.tracking import Sieve, Sighting
+from mm_perception.drivers.tracking import Sieve, Sighting, pose_of
 from mm_perception.errors import InputError
 from mm_perception.motion import TRACKERS
 from mm_perception.nodes import pose_topics
@@ -109,7 +109,7 @@ class TopicPoses(_Poses):
 
     def _hear(self, name: str, budget: Budget, message: Any) -> None:
         if budget.allows(time.monotonic()):
-            self.publish({name: pose_topics.pose_of(message)}, pose_topics.stamp_of(message))
+            self.publish({name: pose_of(message)}, pose_topics.stamp_of(message))
         else:
             self.dropped += 1
 

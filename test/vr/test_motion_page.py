@@ -8,9 +8,9 @@ import pytest
 from headsets import free_port, started, wearing
 
 from mm_control.nodes.page import FILES
+from mm_perception.drivers.tracking import pose_of
 from mm_perception.errors import InputError
 from mm_perception.motion import Library
-from mm_perception.nodes.pose_topics import pose_of
 
 pytestmark = pytest.mark.realtime
 

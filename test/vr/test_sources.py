@@ -10,10 +10,10 @@ from pythonosc.udp_client import SimpleUDPClient
 from rclpy.qos import qos_profile_sensor_data
 
 from mm_control.motion_graph import MotionSettings, plan
+from mm_perception.drivers.tracking import pose_of
 from mm_perception.errors import InputError
 from mm_perception.motion import Library
 from mm_perception.motion.reading import read
-from mm_perception.nodes.pose_topics import pose_of
 
 pytestmark = pytest.mark.realtime
 
