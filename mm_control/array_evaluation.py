@@ -5,19 +5,20 @@ The classifier was fitted on complete latents only. A label that is a sensor is 
 
 from collections import Counter
 from collections.abc import Collection
-from pathlib import Path
 
 import numpy as np
 
 from mm_perception import evidence
+from mm_perception.batches import LABEL
 from mm_perception.bundle import Bundle
-from mm_perception.data.npz import LABEL
-from mm_perception.data.samples import Samples, training_and_test
+from mm_perception.data.samples import Samples
 from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence, Score, Subset
 from mm_perception.networks import Networks
 from mm_perception.rig import Rig
 from mm_perception.runtime import Graph
+
+LEAST_SPREAD = 1e-9  # of latents that differ by more than rounding
 
 
 class Encoded:
@@ -54,25 +55,33 @@ def hits(bundle: Bundle, latents: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def measure(bundle: Bundle, samples: Samples, provider: str = "cpu") -> Evidence:
-    """Accuracy where there are labels, and alignment: 1 - |z_S - z|^2 / |z - mean z|^2."""
+    """Accuracy where there are labels, and alignment: 1 - |z_S - z|^2 / |z - mean z|^2.
+
+    A subset is scored on the samples that have all of it, and is left out if none has.
+    """
     rig, labels, encoded = bundle.rig, samples.labels, Encoded(bundle, samples, provider)
     labelled = bool(bundle.evidence.classes and samples.classes())
     complete, known = encoded.latents(senses(rig))
-    spread = max(float(complete[known].var(0).sum()) if known.any() else 0, 1e-12)
+    spread = float(complete[known].var(0).sum()) if known.any() else 0.0
+    counts = np.sum([samples.present[name] for name in senses(rig)], 0)
     scores, alignment = {}, {}
     for name, subset in conditions(rig).items():
-        latents, rows = encoded.latents(subset)
-        if labelled:
-            rows &= labels != ""
-        if rows.any():
-            aligned = Score.of_values(1 - np.square(latents - complete)[rows].sum(1) / spread)
-            alignment[name], scores[name] = aligned.mean, aligned
-            if labelled:
-                scores[name] = Score.of_successes(
-                    hits(bundle, latents[rows], labels[rows]).tolist()
-                )
+        latents, _ = encoded.latents(subset)
+        rows = np.all([samples.present[sensor] for sensor in subset], 0)
+        # A sample with no further sensor would be compared with itself.
+        compared = rows & ((counts > len(subset)) | (name == "all"))
+        if compared.any() and spread > LEAST_SPREAD:
+            aligned = Score.of_values(1 - np.square(latents - complete)[compared].sum(1) / spread)
+            alignment[name] = aligned.mean
+            if not labelled:
+                scores[name] = aligned
+        if labelled and (rows := rows & (labels != "")).any():
+            scores[name] = Score.of_successes(hits(bundle, latents[rows], labels[rows]).tolist())
     if not scores:
-        raise InputError("No held-out sample has a reading to score. Give more samples.")
+        raise InputError(
+            "Nothing can be scored: the held-out samples are all alike, or have "
+            "neither a label nor two sensors. Give more samples."
+        )
     floor = Score(mean=0, low=0, high=0)  # of the mean latent
     if labelled:
         commonest = Counter(labels[labels != ""].tolist()).most_common(1)[0][0]
@@ -89,17 +98,3 @@ def measure(bundle: Bundle, samples: Samples, provider: str = "cpu") -> Evidence
         trusted=tuple(trusted),
         untrusted=tuple(subset for subset in by_subset if subset not in trusted),
     )
-
-
-def held_out(bundle: Bundle, data: Path | None) -> Samples:
-    """The samples of `data`; or, if that is what it was trained on, those held out in training."""
-    trained_on, test = (bundle.recipe["data"].get(key) for key in ("path", "test"))
-    if data and data.resolve() != Path(trained_on):
-        return Samples.load(data, bundle.rig)
-    if not Path(test or trained_on).exists():
-        raise InputError(
-            f"{test or trained_on} is gone. Give --data FILE.npz, with unseen samples."
-        )
-    if test:
-        return Samples.load(Path(test), bundle.rig)
-    return training_and_test(Path(trained_on), None, bundle.rig)[1]

@@ -9,7 +9,9 @@ from typing import Any
 
 from mm_control import array_evaluation, generation_evaluation, tables
 from mm_control.generation_evaluation import OTHERS, Table
+from mm_control.held_out import Split
 from mm_perception.bundle import Bundle
+from mm_perception.data.samples import Samples
 from mm_perception.evidence import Evidence, name_of
 
 _TITLES = {
@@ -22,16 +24,13 @@ def afresh(
     bundle: Bundle, data: Path | None, provider: str
 ) -> tuple[Bundle, Evidence, dict[str, Table]]:
     """The bundle with the baseline `alone`, its scores, and the tables of what it generates."""
-    samples = array_evaluation.held_out(bundle, data)
+    split = Split.of(bundle, data)
+    samples, senses = split.test, array_evaluation.senses(bundle.rig)
     measured = array_evaluation.measure(bundle, samples, provider)
-    judges = _judges(bundle) if measured.metric == "accuracy" else {}
-    # What training measured says nothing of other samples.
-    same = not data or str(data.resolve()) in map(bundle.recipe["data"].get, ("path", "test"))
-    baselines = (bundle.evidence.baselines if same else {}) | measured.baselines
+    judges = _judges(bundle, split.training) if measured.metric == "accuracy" else {}
+    baselines = (bundle.evidence.baselines if split.as_in_training else {}) | measured.baselines
     if alone := {
-        name_of((name,), array_evaluation.senses(bundle.rig)): array_evaluation.measure(
-            judge, samples
-        ).scores["all"]
+        name_of((name,), senses): array_evaluation.measure(judge, samples).scores["all"]
         for name, judge in judges.items()
         if (samples.present[name] & (samples.labels != "")).any()
     }:
@@ -68,8 +67,8 @@ def text(bundle: Bundle, measured: Evidence, generation: Mapping[str, Table]) ->
     return "\n\n".join(parts)
 
 
-def _judges(bundle: Bundle) -> dict[str, Bundle]:
-    if not Path(bundle.recipe["data"]["path"]).exists():
+def _judges(bundle: Bundle, training: Samples | None) -> dict[str, Bundle]:
+    if not training:
         lacking = f"the training data, {bundle.recipe['data']['path']}"
     else:
         try:
@@ -77,6 +76,6 @@ def _judges(bundle: Bundle) -> dict[str, Bundle]:
         except ModuleNotFoundError as error:
             lacking = f"{error.name} (pip install '.[train]')"
         else:
-            return judges(bundle)
+            return judges(bundle, training)
     print(f"Left out: the single-sensor classifiers, which need {lacking}.", file=sys.stderr)
     return {}

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from mm_control.array_evaluation import Encoded, hits
+from mm_perception.batches import LABEL
 from mm_perception.bundle import Bundle, decoder
-from mm_perception.data.npz import LABEL
 from mm_perception.data.samples import Samples
 from mm_perception.kinds import spectra
 from mm_perception.kinds.label import Label
@@ -21,7 +21,7 @@ from mm_perception.kinds.sensor import Sensor
 from mm_perception.networks import Networks
 from mm_perception.runtime import Graph
 
-OTHERS = "others"
+OTHERS = "the others"  # no sensor can have this name
 MOST_SAMPLES = 4000
 CODE, FITTED = 16, 200  # an autoencoder's dimensions; the readings that it is fitted to
 
@@ -62,8 +62,8 @@ def measure(bundle: Bundle, samples: Samples, judges: Mapping[str, Bundle]) -> t
 def means(table: Table) -> dict[str, float]:
     """The mean over all pairs of sensors, and that of generating each from all the others."""
     pairs = [x for row in table.values() for source, x in row.items() if source != OTHERS]
-    whole = [row[OTHERS] for row in table.values()]
-    return {"one": float(np.mean(pairs)), OTHERS: float(np.mean(whole))} if table else {}
+    whole = [row[OTHERS] for row in table.values() if OTHERS in row]
+    return {"one": float(np.mean(pairs)), "others": float(np.mean(whole))} if pairs else {}
 
 
 class _Real:

@@ -138,7 +138,7 @@ def _check(settings: Settings, rig: Rig, bundle: Bundle | None) -> None:
     if bundle and settings.provider == "cuda" and settings.role != "robot":
         from mm_perception.runtime import Graph
 
-        Graph(bundle.graphs["policy"], "cuda")
+        Graph(bundle.graphs["fusion"], "cuda")
 
 
 def _notices(settings: Settings, rig: Rig, bundle: Bundle | None) -> list[str]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from mm_perception import documents, shipped
+from mm_perception.batches import LABEL
 from mm_perception.data.inferred_rig import infer
-from mm_perception.data.npz import LABEL, Npz
+from mm_perception.data.npz import Npz
 from mm_perception.documents import Section
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
@@ -20,12 +21,16 @@ TICKS, SAMPLES = 48, 64  # in a batch
 RECORDING_JITTER, ARRAY_JITTER = 0.02, 0.15
 
 
+def _listed(given: Any) -> Any:
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+
 class Data(Section):
     """A robot's recordings, a file of arrays, or how much to collect from a simulated world."""
 
     path: Path | None = None
     test: Path | None = None  # arrays to score on; by default a fifth is held out
-    sensors: tuple[str, ...] | None = None  # the arrays to use; by default all
+    sensors: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None  # arrays to use
     label: Literal["target", "sensor", "unseen"] = "target"  # its part in training the fusion
     demonstrations: int = Field(default=400, ge=1, le=MAX_EPISODES)  # by the expert, with noise
     rounds: int = Field(default=2, ge=0, le=20)  # where the policy acts and the expert corrects
@@ -64,7 +69,9 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _check_data(self) -> Self:
         if not self.rig.actions:
-            return self._check_arrays()
+            if self.rig.required:
+                raise InputError("Any array may be missing. Remove `required` from the rig.")
+            return self
         for key in "test", "sensors", "label":
             if getattr(self.data, key) != getattr(Data(), key):
                 raise InputError(f"data.{key} is for the recipe `arrays`. Leave it out.")
@@ -74,13 +81,6 @@ class Recipe(Section):
             )
         if not (self.rig.world or self.data.path):
             raise InputError("A robot learns from recordings. Give --data PATH.")
-        return self
-
-    def _check_arrays(self) -> Self:
-        if self.rig.required:
-            raise InputError("Any array may be missing. Remove `required` from the rig.")
-        if self.data.test == self.data.path:
-            raise InputError("data.test is the training data. Give another file, or leave it out.")
         return self
 
     @property
@@ -109,6 +109,8 @@ class Recipe(Section):
 
         Paths in the file are relative to it; those given here, to the working folder.
         """
+        if _is_arrays(Path(name)):
+            raise InputError(f"{name} is data, not a recipe. Use: mm train arrays --data {name}")
         path = shipped.find("recipe", name)
         document = documents.read(path)
         if isinstance(rig := document.get("rig"), str) and (path.parent / rig).is_file():

@@ -71,7 +71,9 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
         interval = f"{number(score.low)} to {number(score.high)}"
         trusted = {True: "yes", False: "no", None: ""}[verdicts.get(name)]
         others = (number(its[name].mean) if name in its else "" for its in baselines.values())
-        alignment = [f"{measured.alignment[name]:.2f}"] if aligned else []
+        alignment = [
+            f"{measured.alignment[name]:.2f}" if name in measured.alignment else ""
+        ] * aligned
         rows.append([name, number(score.mean), interval, *alignment, trusted, *others])
     if not bundle.rig.actions:
         mean = sum(score.mean for score in measured.scores.values()) / len(measured.scores)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mm_perception import batches
 from mm_perception.bundle import Bundle, decoder
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.health import INCONSISTENT, INVALID, OK, Health
@@ -118,37 +119,36 @@ class Perception:
     def encode(self, readings: Mapping[str, Any]) -> np.ndarray:
         """The latents [samples, latent] of batches of raw readings, from any subset of sensors.
 
-        Samples are independent: there is no memory and no health, so a bad one is an error.
+        Samples are independent: there is no memory and no health, so a bad one is an error. A
+        boolean `NAME_present` marks gaps in NAME.
         """
-        readings = dict(readings)  # an open .npz would read an array anew at each use
-        self.rig.check_sensors(readings)
-        if lacking := [name for name in self._required if name not in readings]:
-            raise InputError(f"This rig requires {', '.join(lacking)}. Add those readings.")
-        counts = {name: len(batch) for name, batch in readings.items()}
-        if len(set(counts.values())) != 1 or 0 in counts.values():
-            raise InputError(f"Give each sensor the same number of samples, 1 or more: {counts}.")
-        latents = []
-        for start in range(0, max(counts.values()), BATCH):
-            features = {}
-            for name, batch in readings.items():
-                samples = batch[start : start + BATCH]
+        given, latents = batches.checked(readings, self.rig), []
+        for start in range(0, max(len(mask) for _, mask in given.values()), BATCH):
+            features, present = {}, {}
+            for name, (batch, mask) in given.items():
+                present[name] = mask[start : start + BATCH]
                 try:
-                    ready = np.stack([self.rig.sensors[name].preprocess(x) for x in samples])
+                    ready = batches.preprocessed(
+                        self.rig.sensors[name], batch, present[name], start
+                    )
                 except InvalidReadingError as error:
-                    raise InputError(f"A sample of {name!r} is invalid: {error}.") from None
+                    raise InputError(
+                        f"The batch of {name!r} is invalid: {error}. Its first axis is the sample."
+                    ) from None
                 features[name] = self._networks.encode(name, ready)
-            latents.append(self._networks.fuse(features)[0])
+            latents.append(self._networks.fuse(features, present=present)[0])
         return np.concatenate(latents)
 
     def generate(self, readings: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """Batches of raw readings for every sensor that is not among these, as the fusion imagines.
+        """Batches of readings for every sensor that is not among these, as the fusion imagines.
 
         Each is the most likely one and not a sample, so it is smoother than a real reading.
+        It is as large as the encoder sees it: a series is rows x values, and sound is from -1 to 1.
         """
         if not any(decoder(name) in self._graphs for name in self.rig.sensors):
             raise InputError(
-                "This bundle's fusion is not generative. Train with fusion.method=muse, or see "
-                "docs/fusion.md."
+                "This bundle's fusion is not generative. Train with fusion.method=muse, and a "
+                "fusion.weight above 0."
             )
         latents, made = self.encode(readings), {}
         for name, sensor in self.rig.sensors.items():

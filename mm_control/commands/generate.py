@@ -31,6 +31,12 @@ def generate(
     file.count(names)
     arrays = {name: file.read(name) for name in names}
     rows = [row for row in range(file.count(names)) if all(on[row] for _, on in arrays.values())]
-    made = perception.generate({name: values[rows[:count]] for name, (values, _) in arrays.items()})
-    media.write(out, perception.rig, made, rows[:count])
-    print(f"Wrote {', '.join(made)} for {len(rows[:count])} samples to {out}.")
+    if not rows:
+        raise InputError(
+            f"No sample of {data} has all of {', '.join(names)}. Give fewer to --from."
+        )
+    rows = rows[:count]
+    made = perception.generate({name: values[rows] for name, (values, _) in arrays.items()})
+    media.write(out, perception.rig, made, rows)
+    source = f"{', '.join(names)} of the first {len(rows)} samples"
+    print(f"Wrote {', '.join(made)} to {out}, from {source}.")

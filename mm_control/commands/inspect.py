@@ -90,7 +90,7 @@ def _bundle(path: Path) -> dict[str, Any]:
 
     bundle = Bundle.load(path)
     rig, evidence = bundle.rig, bundle.evidence
-    untrusted = "No subset is trusted, so the guard will hold. Train longer or on more data."
+    untrusted = "No subset is trusted to move a robot. Train longer or on more data."
     return {
         "kind": "bundle",
         "rate": rig.rate,

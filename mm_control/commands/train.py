@@ -31,7 +31,10 @@ def train(
             "`pip install '.[train]'`."
         ) from None
     if not loaded.rig.actions:
-        kinds = (f"{name} ({sensor.kind})" for name, sensor in loaded.rig.sensors.items())
+        kinds = (
+            f"{name} ({sensor.kind} {'x'.join(map(str, sensor.layout))})"
+            for name, sensor in loaded.rig.sensors.items()
+        )
         print(
             f"Sensors: {', '.join(kinds)}. rig.sensors.NAME.kind=KIND corrects one.",
             file=sys.stderr,

@@ -41,7 +41,8 @@ def provider(bundle: Bundle | None) -> Finding:
     try:
         if bundle:
             used = Perception(bundle, "auto").provider
-            Graph(bundle.graphs["policy"], "auto")
+            for graph_bytes in bundle.graphs.values():
+                Graph(graph_bytes, "auto")
         else:
             graph = Graph(sample, "auto")
             graph({"x": np.zeros((3, *graph.shapes["x"]), np.float32)})

@@ -7,6 +7,7 @@ thrown away. The bundle's classifier is fitted afterwards, on complete latents a
 accuracy on a subset shows how far the latent means the same whichever sensors made it.
 """
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mm_control import array_evaluation, workers
+from mm_control.held_out import warn_of
 from mm_control.learn.baselines import FUSIONS
 from mm_control.recipe import Recipe
 from mm_perception.bundle import Bundle
+from mm_perception.data.npz import Npz
 from mm_perception.data.samples import Samples, training_and_test
 from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence
@@ -35,7 +38,11 @@ PROBE_DECAY, PROBE_STEPS = 1e-3, 100
 
 def train(recipe: Recipe, work: Path) -> Bundle:
     """The bundle, with its evidence from held-out samples."""
-    samples, test = training_and_test(Path(str(recipe.data.path)), recipe.data.test, recipe.rig)
+    files = recipe.data.model_dump(include={"path", "test"}, exclude_none=True)
+    digests = {key: Npz(path).digest for key, path in files.items()}
+    if digests["path"] == digests.get("test"):
+        raise InputError("data.test is the training data. Give another file, or leave it out.")
+    samples, test = training_and_test(files["path"], recipe.data.test, recipe.rig)
     for name, present in samples.present.items():
         if not present.any():
             raise InputError(f"{name!r} is in none of the training samples. Remove that array.")
@@ -43,7 +50,11 @@ def train(recipe: Recipe, work: Path) -> Bundle:
         raise InputError(
             f"The array 'label' has over {MAX_CLASSES} classes. Rename it or merge some."
         )
+    warn_of(samples, test, samples.classes())
+    if not samples.classes():
+        print("There is no array `label`, so alignment is the score.", file=sys.stderr)
     bundle = fitted(recipe, samples, work / "model.pt", "Fitting")
+    bundle = replace(bundle, recipe={**bundle.recipe, "digests": digests})
     evidence = array_evaluation.measure(bundle, test)
     baselines = dict(evidence.baselines)
     for name in recipe.evidence.baselines:

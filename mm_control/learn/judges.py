@@ -3,52 +3,48 @@
 They depend on the data and not on the bundle, so they are kept in the user's cache folder.
 """
 
+import hashlib
 import os
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from mm_control.array_evaluation import senses
 from mm_control.learn import from_arrays
-from mm_control.learn.work import identity, work_folder
-from mm_control.recipe import Data, Recipe
+from mm_control.learn.work import work_folder
+from mm_control.recipe import Recipe
 from mm_perception.bundle import Bundle
-from mm_perception.data.samples import Samples, training_and_test
+from mm_perception.data.samples import Samples
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
 
 
-def judges(bundle: Bundle) -> dict[str, Bundle]:
-    """One for each sensor, trained with the defaults on the samples that the bundle was."""
-    data = Data(**{key: bundle.recipe["data"].get(key) for key in ("path", "test")})
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-
-    @cache
-    def samples() -> Samples:
-        path = Path(str(data.path))
-        return (
-            Samples.load(path, bundle.rig)
-            if data.test
-            else training_and_test(path, None, bundle.rig)[0]
-        )
-
-    found = {}
+def judges(bundle: Bundle, training: Samples) -> dict[str, Bundle]:
+    """One for each sensor that has labelled samples, trained with the defaults."""
+    home, found = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"), {}
     for name in senses(bundle.rig):
-        rig = Rig(rate=bundle.rig.rate, sensors={name: bundle.rig.sensors[name]})
-        policy = {"augment": bundle.recipe["policy"]["augment"]}
+        rows = np.flatnonzero(training.present[name] & (training.labels != ""))
+        if not rows.size:
+            continue
         recipe = Recipe.model_validate(
-            {"rig": rig, "data": data, "fusion": {"method": "concat"}, "policy": policy}
+            {
+                "rig": Rig(rate=1, sensors={name: bundle.rig.sensors[name]}),
+                "fusion": {"method": "concat"},
+                "policy": {"augment": bundle.recipe["policy"]["augment"]},
+            }
         )
-        folder = home / "mm_control" / version("mm_control") / f"judge-{identity(recipe)}"
+        its = Samples(
+            {name: training.readings[name]}, {name: training.present[name]}, training.labels
+        ).take(rows)
+        digest = hashlib.sha256(f"{version('mm_control')} {recipe.model_dump_json()}".encode())
+        digest.update(its.readings[name].tobytes() + its.labels.tobytes())
+        folder = home / "mm_control" / f"classifier-{digest.hexdigest()[:16]}"
         try:
             found[name] = Bundle.load(folder)
         except InputError:
-            rows = samples().present[name].nonzero()[0]
-            its = samples().take(rows)
-            its = Samples({name: its.readings[name]}, {name: its.present[name]}, its.labels)
             with work_folder(recipe, folder) as work:
-                found[name] = from_arrays.fitted(
-                    recipe, its, work / "model.pt", f"Fitting a classifier of {name} alone"
-                )
+                what = f"Fitting a classifier of {name} alone"
+                found[name] = from_arrays.fitted(recipe, its, work / "model.pt", what)
                 found[name].save(folder)
     return found

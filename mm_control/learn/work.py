@@ -25,7 +25,7 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
     It is removed once the block succeeds, or fails on bad input before any fitting.
     """
     out = out.resolve()
-    work = out.with_name(f"{out.name}.work") / identity(recipe)
+    work = out.with_name(f"{out.name}.work") / _identity(recipe)
     if work.exists():
         print(f"Resuming from {work}.", file=sys.stderr)
     try:
@@ -47,7 +47,7 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
         _remove(work)
 
 
-def identity(recipe: Recipe) -> str:
+def _identity(recipe: Recipe) -> str:
     """A name that changes with the recipe and its data."""
     # Adding a baseline to an interrupted run keeps what that run has done.
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"evidence": {"baselines"}}).encode())

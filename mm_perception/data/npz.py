@@ -1,5 +1,6 @@
 """An .npz file with one array for each sensor, whose first axis is the sample."""
 
+import hashlib
 import math
 import zlib
 from collections.abc import Iterator
@@ -11,12 +12,12 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
+from mm_perception.batches import LABEL, PRESENT
 from mm_perception.errors import InputError
 
-LABEL = "label"
-PRESENT = "_present"  # NAME_present says which samples have NAME
 MAX_BYTES = 8 * 2**30  # unpacked
 MAX_ARRAYS = 256
+RESOLUTION = 2e-6  # of a channel's size; a smaller deviation would be lost in rounding
 
 
 class Header(NamedTuple):
@@ -36,6 +37,8 @@ class Npz:
         with self._opened() as archive:
             if len(archive.namelist()) > MAX_ARRAYS:
                 raise InputError(f"{path} holds more than {MAX_ARRAYS} arrays. Keep the sensors.")
+            contents = sorted((its.filename, its.file_size, its.CRC) for its in archive.infolist())
+            self.digest = hashlib.sha256(str(contents).encode()).hexdigest()[:16]
             for member in archive.namelist():
                 with archive.open(member) as file:
                     old = npy.read_magic(file) == (1, 0)
@@ -67,7 +70,11 @@ class Npz:
         headers = [self.headers[name] for name in names + masks]
         for key, shape, dtype in headers:
             if dtype.kind not in "biufUS":
-                raise self.fault(key, f"holds {dtype} values", "Save numbers or text of one shape")
+                raise self.fault(
+                    key,
+                    f"holds {dtype} values",
+                    "Save numbers or text, with all samples resampled to one shape",
+                )
             if not shape:
                 raise self.fault(
                     key, "is one value", "Remove it, or list the others in data.sensors"
@@ -91,8 +98,6 @@ class Npz:
             if mask.size != count or not np.isin(mask, (0, 1)).all():
                 raise self.fault(name + PRESENT, "is no mask", "Give True or False for each sample")
             present = mask.reshape(count).astype(bool)
-        if not present.any():
-            raise self.fault(name, "is present in no sample", "Remove it")
         if values.dtype.kind == "f":
             bad = present & ~np.isfinite(values.reshape(count, -1)).all(1)
             if bad.any():
@@ -101,11 +106,25 @@ class Npz:
                     f"has NaN or infinity in {bad.sum()} samples, first in sample {bad.argmax()}",
                     f"Mend them, or mark them False in an array {name}{PRESENT}",
                 )
+        if (
+            values.dtype.kind in "iuf"
+            and values.dtype.itemsize > 4
+            and name != LABEL
+            and present.any()
+        ):
+            self._check_resolution(name, values[present])
         return (self._classes(values, present) if name == LABEL else values), present
 
     def fault(self, name: str, what: str, remedy: str) -> InputError:
         """The error to raise about one array."""
         return InputError(f"The array {name!r} in {self.path} {what}. {remedy}.")
+
+    def _check_resolution(self, name: str, values: np.ndarray) -> None:
+        rows = values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1)
+        size, spread = np.abs(rows.mean(0)), rows.std(0)
+        if (lost := (spread < RESOLUTION * size) & (np.ptp(rows, axis=0) > 1e-12 * size)).any():
+            what = f"varies too little for float32 in channel {lost.argmax()}"
+            raise self.fault(name, what, f"Subtract its mean, {rows[:, lost.argmax()].mean():.10g}")
 
     def _classes(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
         rows = values.reshape(len(values), -1)

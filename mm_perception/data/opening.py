@@ -14,6 +14,10 @@ def open_recording(path: str | Path) -> Recording:
     try:
         if not path.exists():
             raise InputError(f"{path} does not exist. {_CHOICES}")
+        if path.suffix.lower() == ".npz":
+            raise InputError(
+                f"{path} is arrays, not a recording. Use: mm train arrays --data {path}"
+            )
         if (path / "meta" / "info.json").exists():
             from mm_perception.data.lerobot import LeRobot
 

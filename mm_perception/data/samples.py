@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from mm_perception.data.npz import LABEL, Npz
+from mm_perception.batches import LABEL, preprocessed
+from mm_perception.data.npz import Npz
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.kinds.label import class_name
 from mm_perception.rig import Rig
@@ -28,21 +29,24 @@ class Samples:
         return len(self.labels)
 
     @classmethod
-    def load(cls, path: Path, rig: Rig) -> Self:
-        """The rig's sensors in an .npz file, and any labels."""
+    def load(cls, path: Path, rig: Rig, *, whole: bool = True) -> Self:
+        """The rig's sensors in an .npz file, and any labels. Unless `whole`, it may lack some."""
         file = Npz(path)
-        labelled = LABEL in file.headers
-        count = file.count([*rig.sensors, *[LABEL] * labelled])
+        labelled, names = (
+            LABEL in file.headers,
+            [n for n in rig.sensors if whole or n in file.headers],
+        )
+        count = file.count([*(names or rig.sensors), *[LABEL] * labelled])
         readings, present, labels = {}, {}, np.full(count, "")
         for name, sensor in rig.sensors.items():
-            values, present[name] = file.read(name)
-            ready = readings[name] = np.empty((count, *sensor.shape), sensor.DTYPE)
-            for row in np.flatnonzero(present[name]):
-                try:
-                    ready[row] = sensor.preprocess(values[row])
-                except InvalidReadingError as error:
-                    what = f"is no {sensor.kind} as the rig has it: in sample {row}, {error}"
-                    raise file.fault(name, what, f"Mend it, or set rig.sensors.{name}") from None
+            values, present[name] = (
+                file.read(name) if name in names else ((), np.zeros(count, bool))
+            )
+            try:
+                readings[name] = preprocessed(sensor, values, present[name])
+            except InvalidReadingError as error:
+                what = f"is no {sensor.kind} as the rig has it: {error}"
+                raise file.fault(name, what, f"Mend it, or set rig.sensors.{name}") from None
         if labelled:
             values, known = file.read(LABEL)
             labels = np.where(known, [class_name(value) for value in values], "")
@@ -70,6 +74,18 @@ class Samples:
         held = np.arange(len(self)) % HELD_OUT == HELD_OUT - 1
         return self.take(np.sort(order[~held])), self.take(np.sort(order[held]))
 
+    def count_among(self, others: "Samples") -> int:
+        """How many of these samples equal one of the others in every sensor."""
+
+        def keys(its: Samples) -> list[int]:
+            columns = [(its.readings[name], its.present[name]) for name in self.readings]
+            return [
+                hash(b"".join(ready[row].tobytes() for ready, here in columns if here[row]))
+                for row in range(len(its))
+            ]
+
+        return sum(map(set(keys(others)).__contains__, keys(self)))
+
     def classes(self) -> tuple[str, ...]:
         """The names of the classes that occur."""
         return tuple(name for name in np.unique(self.labels).tolist() if name)
@@ -85,4 +101,4 @@ def training_and_test(path: Path, test: Path | None, rig: Rig) -> tuple[Samples,
     samples = Samples.load(path, rig)
     if len(samples) < FEWEST:
         raise InputError(f"{path} has {len(samples)} samples. Training needs {FEWEST} or more.")
-    return (samples, Samples.load(test, rig)) if test else samples.split()
+    return (samples, Samples.load(test, rig, whole=False)) if test else samples.split()

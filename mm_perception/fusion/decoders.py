@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mm_perception.fusion.encoders.sequences import has_course, levelled
-from mm_perception.fusion.layers import HIDDEN, Standardise, mlp
+from mm_perception.fusion.layers import HIDDEN, Fenced, Standardise, mlp
 from mm_perception.kinds.sensor import Sensor
 
 NOMINAL = 50.0  # about the summed variance of an MNIST image, which the papers weigh by 1
@@ -34,9 +34,14 @@ class Decoder(nn.Module):
         self._coarse = coarse or self.layout
         self.size = math.prod(self._coarse)
         self.network = mlp(given, HIDDEN, 2 * HIDDEN, self.size)
-        self.standardise = Standardise(self.layout[-1])
+        self.standardise = (Fenced if sensor.kind == "vector" else Standardise)(self.layout[-1])
         self.register_buffer("low", torch.zeros(self.layout[-1]))
         self.register_buffer("high", torch.zeros(self.layout[-1]))
+
+    @property
+    def terms(self) -> float:
+        """The plain summed error is `error` times this, over NOMINAL."""
+        return self.size
 
     def simplified(self, values: Tensor) -> Tensor:
         """What it learns to make of readings [batch, *layout]."""
@@ -129,6 +134,11 @@ class SoundDecoder(Decoder):
 class LabelDecoder(Decoder):
     """Makes each class's probability."""
 
+    @property
+    def terms(self) -> float:
+        """The cross-entropy of a guess."""
+        return math.log(max(self.size, 2))
+
     def target(self, readings: Tensor) -> Tensor:
         """The probabilities."""
         return readings
@@ -136,7 +146,7 @@ class LabelDecoder(Decoder):
     def error(self, code: Tensor, target: Tensor) -> Tensor:
         """Cross-entropy, on the scale of a guess's."""
         surprise = -(target * self.network(code).log_softmax(-1)).sum(-1)
-        return NOMINAL / math.log(max(self.size, 2)) * surprise
+        return NOMINAL / self.terms * surprise
 
     def forward(self, code: Tensor) -> Tensor:
         """The probabilities."""

@@ -81,7 +81,7 @@ class F2C(Method):
 
     def scale(self) -> float:
         """The faithful form's errors are summed, and weigh far more."""
-        sizes = sum(decoder.size for decoder in self.decoders)
+        sizes = sum(decoder.terms for decoder in self.decoders)
         return PAPER_WEIGHT * sizes if self.options.faithful else super().scale()
 
     def fuse(
@@ -133,7 +133,7 @@ class F2C(Method):
         posterior = Gaussian(*map(torch.stack, zip(*(t.posterior for t in ticks), strict=True)))
         errors = [
             self.error(batch, index, states)
-            * (PAPER_WEIGHT * decoder.size / NOMINAL if self.options.faithful else 1)
+            * (PAPER_WEIGHT * decoder.terms / NOMINAL if self.options.faithful else 1)
             for index, decoder in enumerate(self.decoders)
         ]
         pairs = zip(opinions, batch.present, strict=True)

@@ -12,9 +12,11 @@ drawn anew for each batch, so every one is trained without a cost of 2^N.
 `supervised` is the paper's supervised variant, and `reconstruction` its GMC-Recon.
 """
 
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Self
 
+import numpy as np
 import torch
 from pydantic import PositiveFloat, model_validator
 from torch import Tensor, nn
@@ -28,6 +30,7 @@ from mm_perception.fusion.layers import HIDDEN, joined, mean_of_present, mlp
 from mm_perception.fusion.method import Fused, Losses, Method
 from mm_perception.rig import Rig
 
+LEAST_JOINT = 0.05  # the share of samples
 SCALE = 5.0  # the logarithm of about twice a batch
 
 
@@ -58,6 +61,18 @@ class GMC(Method):
         )
         if options.reconstruction:
             self.add_decoders(repeat(options.latent))
+
+    def calibrate(
+        self, readings: Mapping[str, np.ndarray], present: Mapping[str, np.ndarray]
+    ) -> None:
+        """Also refuse data on which the joint encoder would never be trained."""
+        needed = min(2, len(self.optional)) if self.options.subsets else len(self.optional)
+        if (np.sum([present[name] for name in self.optional], 0) >= needed).mean() < LEAST_JOINT:
+            raise InputError(
+                f"fusion.method=gmc learns from samples with {needed} sensors together, and under "
+                f"{LEAST_JOINT:.0%} have so many. Use f2c, which learns from any gaps."
+            )
+        super().calibrate(readings, present)
 
     def scale(self) -> float:
         """The paper adds its loss to the task's as it is."""

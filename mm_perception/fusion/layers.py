@@ -9,7 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mm_perception.kinds.sensor import LARGEST
+
 HIDDEN = 128
+TAIL, FENCE = 0.05, 4.0  # a share at each end; how many times the range between them lies beyond
 CALIBRATED_VALUES = 2**24  # statistics come from a sample of a larger set
 
 
@@ -77,3 +80,26 @@ class Standardise(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         """Standardised values."""
         return (values - self.mean) * torch.where(self.deviation > 0, 1 / self.deviation, 0)
+
+
+class Fenced(Standardise):
+    """The same, after clipping what lies far outside the bulk, such as a -9999 for "no value"."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.register_buffer("low", torch.full((size,), -LARGEST))
+        self.register_buffer("high", torch.full((size,), LARGEST))
+
+    def calibrate(self, values: Tensor, least: float = 0.0) -> None:
+        """Set the fence from [samples, size], and take the statistics within it."""
+        low, high = torch.from_numpy(np.quantile(values.numpy(), [TAIL, 1 - TAIL], axis=0))
+        reach = FENCE * (high - low).where(high > low, LARGEST)
+        self.low[:], self.high[:] = low - reach, high + reach
+        super().calibrate(values.clamp(self.low, self.high), least)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Standardised values."""
+        return super().forward(values.maximum(self.low).minimum(self.high))

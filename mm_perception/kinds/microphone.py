@@ -12,7 +12,7 @@ from mm_perception.kinds.sensor import LARGEST, Decoder, Sensor, numbers
 
 SAMPLE_RATE = 16_000
 LOWEST_RATE, HIGHEST_RATE = 4000, 384_000
-WINDOW = 0.25  # seconds
+WINDOW, SHORTEST_WINDOW, LONGEST_WINDOW = 0.25, 0.05, 30  # seconds
 FRAMES = 4
 FULL_SCALE = 32768  # of 16-bit samples
 GAP = 0.5  # seconds without sound, after which the window starts afresh
@@ -30,7 +30,7 @@ class Microphone(Sensor):
     LEARNT = ("window", "frames", "reading_rate")
 
     device: str | int | None = None  # part of an input device's name, or its index
-    window: float | None = Field(default=None, ge=0.05, le=30)
+    window: float | None = Field(default=None, ge=SHORTEST_WINDOW, le=LONGEST_WINDOW)
     frames: int | None = Field(
         default=None, ge=8, le=128
     )  # that overlap, to follow a sound's course
@@ -120,11 +120,12 @@ class Microphone(Sensor):
         message.samples = array.array("f", reading.astype(np.float32).tobytes())
 
     def preprocess(self, reading: Any) -> np.ndarray:
-        """The spectrum of the window."""
-        sound, length = numbers(reading), self._length
+        """The spectrum of the window. With `frames` it is a clip, which may be of any length."""
+        length = self._length
+        sound = _clip(numbers(reading, axes=None), length) if self.frames else numbers(reading)
         if len(sound) < length or not (np.abs(sound) < LARGEST).all():
             raise InvalidReadingError(f"it is not {length} or more finite samples")
-        if getattr(reading, "dtype", None) == np.int16:
+        if np.asarray(reading).dtype.kind == "i":
             sound = sound / FULL_SCALE
         frames, overlap = self.layout[0], bool(self.frames)
         return spectra.spectrogram(sound[-length:], frames, self.hertz, overlap=overlap).ravel()
@@ -132,3 +133,15 @@ class Microphone(Sensor):
     def restore(self, ready: np.ndarray) -> np.ndarray:
         """A sound with about this spectrum."""
         return spectra.sound_of(ready.reshape(self.layout), self._length, self.hertz)
+
+
+def _clip(sound: np.ndarray, length: int) -> np.ndarray:
+    """Mono, and `length` long: its loudest stretch, or itself between silences."""
+    if sound.ndim not in (1, 2):
+        raise InvalidReadingError(f"its shape is {sound.shape}, not samples and any channels")
+    if sound.ndim == 2:
+        sound = sound.mean(int(np.argmin(sound.shape)))
+    if (spare := length - len(sound)) >= 0:
+        return np.pad(sound, (spare // 2, spare - spare // 2))
+    energy = np.r_[0, np.square(sound).cumsum()]
+    return sound[int(np.argmax(energy[length:] - energy[:-length])) :][:length]

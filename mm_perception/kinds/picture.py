@@ -67,6 +67,8 @@ class Picture(Sensor):
     def preprocess(self, reading: Any) -> np.ndarray:
         """The values, shrunk to the layout."""
         values, timed = finite(reading), bool(self.FRAMES)
+        if values.shape == (math.prod(self.dimensions or ()),):
+            values = values.reshape(self.dimensions or ())
         if values.shape[timed:] != self._axes:
             raise InvalidReadingError(f"its shape is {values.shape}, not {self.dimensions}")
         if self._channels_first:

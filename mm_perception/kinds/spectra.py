@@ -32,7 +32,7 @@ def sound_of(levels: np.ndarray, length: int, rate: int) -> np.ndarray:
         joined = (hops / (window[:hop] ** 2 + window[hop:] ** 2)).ravel()
         sound = joined[hop // 2 :][: frames * hop]
         phases = np.angle(_spectra(sound, frames, overlap=True))
-    return np.pad(sound, (length - len(sound), 0)).clip(-1, 1).astype(np.float32)
+    return np.pad(sound / max(np.abs(sound).max(), 1), (length - len(sound), 0)).astype(np.float32)
 
 
 def _spectra(sound: np.ndarray, frames: int, overlap: bool) -> np.ndarray:

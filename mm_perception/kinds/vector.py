@@ -44,7 +44,7 @@ class Vector(Sensor):
 
     def preprocess(self, reading: Any) -> np.ndarray:
         """The numbers as float32, if they are all there and finite."""
-        values = numbers([reading] if np.isscalar(reading) else reading)
+        values = numbers(reading, axes=None).ravel()
         if values.shape != self.shape:
             raise InvalidReadingError(f"it has {values.size} values, not {self.shape[0]}")
         usable = np.abs(values) < LARGEST

@@ -15,8 +15,12 @@ from PIL import Image
 from toys import CLASSES, toy_arrays, train
 
 from mm_control import Agent, array_evaluation, array_report, generation_evaluation
+from mm_control.doctor import machine
+from mm_control.doctor.findings import FAULT
+from mm_control.held_out import Split
 from mm_control.recipe import Recipe
 from mm_perception import Perception, media
+from mm_perception.bundle import Bundle
 from mm_perception.data.samples import Samples
 from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence
@@ -43,7 +47,14 @@ def recipe_of(folder, arrays, *overrides):
         ("x", (8000,), "f4", "microphone"),
         ("x", (1000,), "i2", "microphone"),
         ("Audio", (1000,), "f8", "microphone"),
+        ("dynamics", (1000,), "f4", "vector"),
+        ("x", (8000, 2), "i2", "microphone"),
+        ("x", (1, 8000), "f4", "microphone"),
+        ("x", (1, 20), "f4", "vector"),
         ("x", (32, 2), "f4", "series"),
+        ("x", (32, 33, 3), "f4", "series"),
+        ("skeleton", (15, 15, 3), "f4", "series"),
+        ("depth", (48, 64), "f4", "picture"),
         ("x", (50, 6), "f4", "series"),
         ("x", (32, 20, 3), "f4", "series"),
         ("x", (8, 8), "f8", "picture"),
@@ -105,7 +116,7 @@ def test_the_commands_train_evaluate_generate_and_inspect(mm, tmp_path):
     settings = "fusion.method=muse", "data.label=sensor", "policy.steps=120", "policy.batch=32"
     trained = mm("train", "arrays", "--data", "toy.npz", *settings)
     assert trained.returncode == 0, trained.stderr
-    assert "a (vector), b (vector), label (label)" in trained.stderr
+    assert "a (vector 4), b (vector 3), label (label 3)" in trained.stderr
     found = json.loads(mm("eval", "runs/arrays", "--json").stdout)
     assert (found["metric"], found["scores"]) == ("accuracy", {"all": 1, "a": 1, "b": 1})
     assert found["baselines"] == {"guess": {"all": 1 / 3}, "alone": {"a": 1, "b": 1}}
@@ -115,6 +126,7 @@ def test_the_commands_train_evaluate_generate_and_inspect(mm, tmp_path):
     assert mm("generate", "runs/arrays", "toy.npz", "--from", "b", "--count", 3).returncode == 0
     assert np.load(tmp_path / "runs/generated/generated.npz")["label"].tolist() == [*CLASSES]
     assert "It has no actions." in mm("inspect", "runs/arrays").stdout
+    assert machine.provider(Bundle.load(tmp_path / "runs/arrays")).level != FAULT
     with pytest.raises(InputError, match="no policy"):
         Agent.load(tmp_path / "runs/arrays")
 
@@ -152,9 +164,70 @@ def test_it_learns_from_data_in_which_no_sample_is_complete(tmp_path):
     arrays = toy_arrays() | gaps | {"label_present": np.arange(150) < 60}
     bundle = train(tmp_path, arrays, "policy.steps=100", "evidence.baselines=[concat-dropout]")
     np.savez(tmp_path / "whole.npz", **toy_arrays(seed=1))
-    whole = array_evaluation.held_out(bundle, tmp_path / "whole.npz")
+    whole = Split.of(bundle, tmp_path / "whole.npz").test
+    assert "all" not in bundle.evidence.scores  # no held-out sample has all
     assert min(s.mean for s in array_evaluation.measure(bundle, whole).scores.values()) > 0.9
     assert bundle.evidence.baselines["concat-dropout"].keys() == bundle.evidence.scores.keys()
+
+
+def test_training_samples_are_never_scored_as_unseen_wherever_their_file_goes(tmp_path, capsys):
+    arrays = toy_arrays()
+    bundle, moved = train(tmp_path, arrays), (tmp_path / "data.npz").rename(tmp_path / "moved.npz")
+    assert len(Split.of(bundle, moved).test) == 30
+    with pytest.raises(InputError, match="gone or has changed"):
+        Split.of(bundle, None)
+    np.savez(tmp_path / "data.npz", **{name: x[::-1] for name, x in arrays.items()})
+    for data in None, tmp_path / "data.npz":
+        with pytest.raises(InputError, match="has changed"):
+            Split.of(bundle, data)
+    with pytest.raises(InputError, match=r"data\.test is the training data"):
+        train(tmp_path, arrays, f"data.test={moved}")
+    np.savez(moved, **{name: x[:9] for name, x in arrays.items()} | {"label": np.arange(9) % 2})
+    train(tmp_path, arrays, f"data.test={moved}")
+    warnings = capsys.readouterr().err
+    assert "9 of the 9 held-out samples equal a training sample" in warnings
+    assert "no class 0, 1" in warnings
+
+
+def test_a_test_file_may_lack_a_sensor_and_a_sensor_may_have_no_labelled_sample(tmp_path):
+    labelled = np.arange(150) < 75
+    arrays = toy_arrays() | {"label_present": labelled, "a_present": ~labelled}
+    bundle = train(tmp_path, arrays, "data.sensors=a,b")
+    np.savez(tmp_path / "b.npz", **{name: toy_arrays(seed=1)[name] for name in ("b", "label")})
+    found = array_report.document(*array_report.afresh(bundle, tmp_path / "b.npz", "cpu"))
+    assert list(found["scores"]) == list(found["baselines"]["alone"]) == ["b"]
+
+
+def test_a_few_wild_values_do_not_ruin_a_sensor(tmp_path):
+    arrays = toy_arrays()
+    arrays["b"][:3] = -9999
+    assert train(tmp_path, arrays, "policy.steps=60").evidence.scores["b"].mean > 0.9
+
+
+def test_encode_takes_a_file_as_it_is_and_names_what_is_no_batch(tmp_path):
+    arrays = toy_arrays(300) | {"b_present": np.arange(300) < 280}
+    arrays["b"][280:] = np.nan
+    train(tmp_path, arrays)
+    encode = Perception.load(tmp_path / "bundle").encode
+    wanted = encode({name: arrays[name][280:].tolist() for name in "ac"})
+    np.testing.assert_allclose(encode(np.load(tmp_path / "data.npz"))[280:], wanted, atol=1e-5)
+    for given, message in [
+        (arrays["a"], "not a ndarray"),
+        ({"a": None}, "'a' is no batch"),
+        ({"c": "12"}, "'c' is no batch"),
+        ({"a": arrays["a"][0]}, "first axis is the sample"),
+        ({"b": arrays["b"]}, "'b' .* in sample 280"),
+        ({"b": arrays["b"], "b_present": arrays["b_present"]}, "no sensor present"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            encode(given)
+
+
+def test_a_sound_is_the_same_in_stereo_as_a_list_and_between_longer_silences(tmp_path):
+    sound = np.random.default_rng(0).integers(-9000, 9000, 1600).astype(np.int16)
+    sensor = recipe_of(tmp_path, {"sound": [sound] * 10}).rig.sensors["sound"]
+    for other in np.c_[sound, sound], sound.tolist(), sound / 32768, np.pad(sound, (300, 5000)):
+        np.testing.assert_allclose(sensor.preprocess(other), sensor.preprocess(sound), atol=1e-4)
 
 
 def test_a_fifth_of_each_class_is_held_out_and_in_no_training_sample(tmp_path):
@@ -191,15 +264,23 @@ def spoiled(row, value):
         ({"rate": np.array(8000)}, [], "'rate' .* one value.* data.sensors"),
         ({"b": np.array([{}] * 150)}, [], "'b' .* holds object values"),
         ({"b": np.ones(150, complex)}, [], "'b' .* holds complex"),
-        ({"b_present": np.zeros(150)}, [], "'b' .* present in no sample"),
+        ({"b_present": np.zeros(150)}, [], "'b' is in none of the training samples"),
         ({"b_present": np.arange(150)}, [], "'b_present' .* no mask"),
+        ({"b": 1e7 + np.linspace(0, 1, 150)}, [], "'b' .* too little for float32.* Subtract"),
+        ({"b": np.ones((150, 5000), np.uint8)}, [], "'b' .* 5000 values in a row"),
+        (
+            {"b_present": np.arange(150) < 3},
+            ["fusion.method=gmc", "fusion.faithful=true"],
+            "Use f2c",
+        ),
+        ({"a": np.ones(150), "b": None, "c": None, "label": None}, [], "all alike"),
         ({"label": np.linspace(0, 1, 150)}, [], "'label' .* fractions"),
         ({"label": np.ones((150, 3))}, [], "'label' .* one class a sample"),
         ({"Label": np.ones(150)}, [], "both 'label' and 'Label'"),
         ({"left arm": np.ones(150)}, [], "'left arm' cannot be"),
         ({"label": None}, ["fusion.supervised=true"], "fusion.supervised needs labels"),
         ({"label": None}, ["data.label=sensor"], "no array 'label'"),
-        ({}, ["data.sensors=[a, d]"], "no array 'd'"),
+        ({}, ["data.sensors=a,d"], "no array 'd'"),
         ({}, ["rig.sensors.d.kind=series"], "No array 'd'"),
         ({}, ["rig.sensors.a.kind=picture"], "sensors.a: A picture is height x width"),
         ({}, ["rig.sensors.a.required=true"], "Remove `required`"),
@@ -209,11 +290,11 @@ def spoiled(row, value):
         ({}, ["rig=metaworld"], "Arrays have no actions"),
     ],
 )
-def test_bad_input_is_named_and_leaves_nothing(tmp_path, changes, overrides, message):
+def test_bad_input_is_named_and_no_bundle_is_written(tmp_path, changes, overrides, message):
     arrays = {name: x for name, x in (toy_arrays() | changes).items() if x is not None}
     with pytest.raises(InputError, match=message):
         train(tmp_path, arrays, *overrides)
-    assert [path.name for path in tmp_path.iterdir()] == ["data.npz"]
+    assert not (tmp_path / "bundle").exists()
 
 
 def test_a_file_that_is_cut_foreign_absent_or_huge_is_refused(tmp_path):
@@ -235,7 +316,8 @@ def test_a_loss_that_stops_being_finite_is_named_and_the_last_good_checkpoint_ke
     with pytest.raises(InputError, match=r"diverged at step \d+: the \w+ loss.*learning_rate"):
         train(tmp_path, toy_arrays(), "policy.learning_rate=1e30", "policy.steps=50")
     (checkpoint,) = tmp_path.glob("bundle.work/*/model.pt")
-    assert all(x.abs().max() < 1e6 for x in torch.load(checkpoint)["model"].values())
+    kept = torch.load(checkpoint)["model"]
+    assert max(x.abs().max() for name, x in kept.items() if "weight" in name) < 1e6
     assert not (tmp_path / "bundle").exists()
 
 

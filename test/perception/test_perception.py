@@ -20,7 +20,7 @@ def test_a_batch_encodes_like_the_agents_ticks(agent, world):
     [
         ({"left": np.zeros((1, 64, 64, 3), np.uint8)}, "requires hand"),
         ({"hand": np.zeros((2, 4)), "left": np.zeros((1, 64, 64, 3))}, "same number of samples"),
-        ({"hand": np.full((1, 4), np.nan)}, "'hand' is invalid: x is nan"),
+        ({"hand": np.full((1, 4), np.nan)}, "'hand' is invalid: in sample 0, x is nan"),
         ({"hnad": np.zeros((1, 4))}, "No sensor 'hnad'"),
     ],
 )

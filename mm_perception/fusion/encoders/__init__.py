@@ -21,6 +21,9 @@ def for_sensor(sensor: Sensor, camera_encoder: str, *, acting: bool) -> Encoder:
     pretrained = camera_encoder == "resnet18" and sensor.kind == "camera"
     if isinstance(sensor, ImageSensor) and (acting or pretrained):
         return KeypointEncoder(sensor, pretrained=pretrained)
-    return (SoundEncoder if has_course(sensor) else _BY_KIND.get(sensor.kind, VectorEncoder))(
-        sensor
-    )
+    if has_course(sensor):
+        return SoundEncoder(sensor)
+    if sensor.kind in _BY_KIND:
+        return _BY_KIND[sensor.kind](sensor)
+    # A robot's wild readings are the health checks' to judge.
+    return VectorEncoder(sensor, fenced=sensor.kind == "vector" and not acting)

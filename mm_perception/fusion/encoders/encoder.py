@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mm_perception.fusion.layers import Standardise
+from mm_perception.fusion.layers import Fenced, Standardise
 from mm_perception.kinds.sensor import Sensor
 
 FEATURES = 128  # of the convolutional encoders
@@ -35,10 +35,10 @@ class VectorEncoder(Encoder):
 
     depth = 2
 
-    def __init__(self, sensor: Sensor) -> None:
+    def __init__(self, sensor: Sensor, *, fenced: bool = False) -> None:
         super().__init__(sensor)
         self.size, self._exact = sensor.shape[0], sensor.kind == "label"
-        self.standardise = Standardise(self.size)
+        self.standardise = (Fenced if fenced else Standardise)(self.size)
         self._least = LEAST_DEVIATION if sensor.kind in ("joints", "scan") else float(self._exact)
 
     def calibrate(self, readings: Tensor) -> None:
