@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from mm_perception.motion import rotations
-from mm_perception.motion.demonstration import TRACKERS, Demonstration, interpolate
+from mm_perception.motion.demonstration import TRACKERS, Demonstration, interpolate, medians
 
 SAMPLES = 128  # for a clip of any length
 BLUR = 1.5  # samples
@@ -82,8 +82,11 @@ class Body:
 
     def moves(self) -> float:
         """From 0 for a posture to 1 for a motion."""
-        spread = np.linalg.norm(np.std(list(self.positions.values()), axis=1))
-        return min(float(spread) / STILL, 1.0) ** 2
+        return min(self.spread(tuple(self.positions)) / STILL, 1.0) ** 2
+
+    def spread(self, trackers: tuple[str, ...]) -> float:
+        """How much these trackers move, in metres from their mean positions."""
+        return float(np.linalg.norm([self.positions[t].std(axis=0) for t in trackers]))
 
     def stance(self) -> np.ndarray:
         """The three distances between the trackers at the start, or NaN if one is missing."""
@@ -100,11 +103,8 @@ class Body:
 
 def _despiked(points: np.ndarray) -> np.ndarray:
     """[trackers, frames, 3] without the single wild frames that cameras' trackers give."""
-    before, inner, after = points[:, :-2], points[:, 1:-1], points[:, 2:]
-    median = inner.clip(np.minimum(before, after), np.maximum(before, after))
-    wild = np.linalg.norm(inner - median, axis=2) > SPIKE
-    inner[wild] = median[wild]
-    return points
+    steady = medians(points)
+    return np.where(np.linalg.norm(points - steady, axis=2, keepdims=True) > SPIKE, steady, points)
 
 
 def _span(times: np.ndarray, points: np.ndarray) -> tuple[float, float]:

@@ -13,10 +13,14 @@ TRACKERS = ("head", "left_hand", "right_hand")
 MIN_FRAMES, MAX_FRAMES = 4, 200_000
 MIN_SECONDS, MAX_SECONDS = 0.15, 600.0
 MAX_INTERVAL = 0.6  # seconds between frames, in the median; milliseconds give 1 or more
-MAX_SPAN = 4.0  # metres between two trackers of one person
+MAX_PAUSE = 5.0  # seconds between two frames
+MAX_SPAN = 4.0  # metres between two trackers of one person, in the median
+STRAY_SPAN = 10.0  # and at any time, since a tracker that loses its way may drift or jump
 MIN_SPAN = 0.02
-MAX_SPEED = 25.0  # metres a second, kept up for a tenth of the clip
-MAX_HEIGHT = 30.0  # metres; it tells the units only where no second tracker does
+# These tell the units only where no second tracker does.
+MAX_HEIGHT, MAX_RISE = 30.0, 4.0  # metres
+REACH, RUNNING = 2.2, 5.0  # a tracker goes no further than so many metres, and more each second
+STRIDES = (0.2, 1.0)  # seconds over which that is judged; from frame to frame, noise would count
 MAX_COORDINATE = 1e8
 ORIGIN = 1e-6  # metres: a lost tracker reports zeros
 MAX_NAME = 200
@@ -36,6 +40,7 @@ class Demonstration:
     A position of NaN or of exactly zero is an untracked frame, and is filled in from its
     neighbours. A tracker that is tracked in under half of the frames is left out. The attributes
     hold the cleaned copies, with one name a frame; `objects` is empty if nothing is known of them.
+    `tracked` is {tracker: [frames]}, false where a position was filled in.
     """
 
     def __init__(
@@ -57,10 +62,12 @@ class Demonstration:
         frames = len(stamps)
         kept = np.append(np.diff(stamps) > 0, True)  # the last of the frames that share a time
         self.times = stamps[kept]
-        self.positions = _positions(
-            self.times,
-            {t: _numbers(t, xyz, (frames, 3))[kept] for t, xyz in (positions or {}).items()},
-        )
+        points = {t: _numbers(t, xyz, (frames, 3))[kept] for t, xyz in (positions or {}).items()}
+        self.tracked = _tracked(points)
+        self.positions = {
+            tracker: interpolate(self.times, self.times[seen], points[tracker][seen])
+            for tracker, seen in self.tracked.items()
+        }
         self.orientations: dict[str, np.ndarray] = {}
         for tracker, values in (orientations or {}).items():
             turns = _numbers(f"the orientation of {tracker}", values, (frames, 4))[kept]
@@ -95,6 +102,15 @@ def checked_name(name: object) -> str:
 def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
     """[frames, columns] at other times, linearly; the ends are held."""
     return np.stack([np.interp(at, times, column) for column in values.T], axis=1)
+
+
+def medians(xyz: np.ndarray) -> np.ndarray:
+    """[..., frames, 3] with each inner frame the median of itself and its two neighbours."""
+    before, after, steady = xyz[..., :-2, :], xyz[..., 2:, :], xyz.copy()
+    steady[..., 1:-1, :] = xyz[..., 1:-1, :].clip(
+        np.minimum(before, after), np.maximum(before, after)
+    )
+    return steady
 
 
 def _numbers(what: str, values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
@@ -134,11 +150,17 @@ def _check_times(times: np.ndarray) -> None:
             f"The time advances by {step:.4g} a frame, which looks like milliseconds or a frame "
             "count. Give the time in seconds."
         )
+    if steps.max() > MAX_PAUSE:
+        at = int(np.argmax(np.diff(times) > MAX_PAUSE))
+        raise InputError(
+            f"The time jumps at frame {at + 2}, from {times[at]:g} to {times[at + 1]:g}. Give one "
+            "unbroken recording, in seconds throughout and not milliseconds."
+        )
     if seconds > MAX_SECONDS:
         raise InputError(f"The clip lasts {seconds:.0f} s. Cut it to {MAX_SECONDS:.0f} s or less.")
 
 
-def _positions(times: np.ndarray, given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _tracked(given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     for tracker, xyz in given.items():
         if (np.abs(xyz) > MAX_COORDINATE).any():
             raise InputError(f"{tracker} is at {np.nanmax(np.abs(xyz)):.3g}. Give metres.")
@@ -149,20 +171,12 @@ def _positions(times: np.ndarray, given: dict[str, np.ndarray]) -> dict[str, np.
         tracked["head"][:] = bool(hands) and all(
             hand[2] < 0.5 and np.linalg.norm(hand) < 1.3 for hand in hands
         )
-    positions = {
-        tracker: _filled(times, given[tracker], seen)
-        for tracker, seen in tracked.items()
-        if seen.mean() >= 0.5
-    }
-    if not positions:
+    tracked = {tracker: seen for tracker, seen in tracked.items() if seen.mean() >= 0.5}
+    if not tracked:
         raise InputError(
             f"No tracker is tracked for half of the clip. Give one of {', '.join(TRACKERS)}."
         )
-    return positions
-
-
-def _filled(times: np.ndarray, values: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    return values if seen.all() else interpolate(times, times[seen], values[seen])
+    return tracked
 
 
 def _unit(tracker: str, times: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
@@ -193,24 +207,31 @@ def _labels(what: str, given: Labels, kept: np.ndarray) -> tuple[str, ...]:
 
 
 def _check_units(times: np.ndarray, positions: dict[str, np.ndarray]) -> None:
+    """One column, or some of the rows, may be all that is in other units."""
     remedy = "which looks like centimetres or millimetres. Give positions in metres."
-    spans = {
-        (a, b): np.median(np.linalg.norm(positions[a] - positions[b], axis=1))
-        for a, b in combinations(positions, 2)
-    }
-    for (a, b), span in spans.items():
-        if span > MAX_SPAN:
-            raise InputError(f"{a} and {b} are {span:.4g} apart, {remedy}")
-    if len(spans) == 3 and max(spans.values()) < MIN_SPAN:
+    steady = {tracker: medians(xyz) for tracker, xyz in positions.items()}
+    usual = []
+    for a, b in combinations(steady, 2):
+        spans = np.linalg.norm(steady[a] - steady[b], axis=1)
+        usual.append(np.median(spans))
+        if usual[-1] > MAX_SPAN or spans.max() > STRAY_SPAN:
+            at = (spans > MAX_SPAN).argmax()
+            raise InputError(f"{a} and {b} are {spans[at]:.4g} apart at frame {at + 1}, {remedy}")
+    if len(usual) == 3 and 0 < max(usual) < MIN_SPAN:
         raise InputError(
-            f"The head and hands are only {max(spans.values()):.2g} apart. Give each tracker's "
-            "own positions, in metres."
+            f"The head and hands are only {max(usual):.2g} apart. Give positions in metres."
         )
-    if spans:
+    if any(usual):
         return
-    ((tracker, xyz),) = positions.items()
-    speed = np.quantile(np.linalg.norm(np.diff(xyz, axis=0), axis=1) / np.diff(times), 0.9)
-    if speed > MAX_SPEED:
-        raise InputError(f"{tracker} moves {speed:.4g} a second, {remedy}")
-    if (height := np.median(np.abs(xyz[:, 2]))) > MAX_HEIGHT:
-        raise InputError(f"{tracker} is at a height of {height:.4g}, {remedy}")
+    tracker, xyz = next(iter(steady.items()))
+    low, high = xyz[:, 2].min(), xyz[:, 2].max()
+    if max(-low, high) > MAX_HEIGHT or (not usual and high - low > MAX_RISE):
+        raise InputError(f"The height of {tracker} is from {low:.4g} to {high:.4g}, {remedy}")
+    for seconds in () if usual else STRIDES:
+        later = np.searchsorted(times, times + seconds).clip(max=len(times) - 1)
+        ways, took = np.linalg.norm(xyz[later] - xyz, axis=1), times[later] - times
+        if (far := ways > REACH + RUNNING * took).any():
+            at = far.argmax()
+            raise InputError(
+                f"{tracker} moves {ways[at]:.4g} in {took[at]:.2g} s from frame {at + 1}, {remedy}"
+            )

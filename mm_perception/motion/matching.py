@@ -28,6 +28,7 @@ INCOMPARABLE = 10.0  # the cost of a concept that shares no tracker with the mot
 RIVALS = 8  # prototypes next in rank, among which the best one's neighbour is sought
 SAME_STANCE, OTHER_STANCE = 0.02, 0.1  # metres
 MAX_UNSEEN = 0.8  # of a concept's movement, in trackers that are missing now
+MAX_LARGER, SWAY = 4.0, 0.02  # times that one movement may be the other, with these metres added
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,8 @@ class Matcher:
         else:
             apart = np.minimum(apart, apart_mirrored)
         misfit = costs[best] / apart.min().clip(CROWDED, 1.0) ** 0.4
-        prototype = self._prototypes.bodies[best]
-        seen = (body if costs[best] == plain[best] else body.mirrored()).positions
-        if prototype.share_outside(tuple(t for t in prototype.positions if t in seen)) > MAX_UNSEEN:
+        side = body if costs[best] == plain[best] else body.mirrored()
+        if not _could_be(side, self._prototypes.bodies[best]):
             misfit = np.inf
         by_name: dict[str, float] = {}
         for index in np.argsort(costs, kind="stable").tolist():
@@ -127,3 +127,10 @@ class Matcher:
         if np.isnan(gaps).all():
             return 0.5
         return float(np.interp(np.nanmedian(gaps), [SAME_STANCE, OTHER_STANCE], [0, 1]))
+
+
+def _could_be(shown: Body, prototype: Body) -> bool:
+    """The aspects are free of size, so by them alone keeping still is near to many a motion."""
+    shared = tuple(tracker for tracker in prototype.positions if tracker in shown.positions)
+    less, more = sorted(body.spread(shared) + SWAY for body in (shown, prototype))
+    return prototype.share_outside(shared) <= MAX_UNSEEN and more <= MAX_LARGER * less

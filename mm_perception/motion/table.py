@@ -38,7 +38,8 @@ class Table:
         self._lines, self._rows = list[int](), list[list[str]]()
         width = len(self.header)
         for line, row in rows:
-            is_comment = row[0].startswith("#") and (len(row) != width or not any(row[1:]))
+            fits = len(row) >= width and any(row[1:width]) and not any(row[width:])
+            is_comment = row[0].startswith("#") and not fits  # or it is a cell such as #REF!
             if is_comment or row[:width] == self.header:  # the header, again on each page
                 continue
             if any(row[width:]):
@@ -54,6 +55,15 @@ class Table:
     def has(self, name: str) -> bool:
         """Whether there is such a column."""
         return _key(name) in self._keys
+
+    def x_columns(self) -> list[str]:
+        """The titles that have an x where another has a y."""
+        keys = set(self._keys)
+        return [
+            title
+            for title, key in zip(self.header, self._keys, strict=True)
+            if "x" in key and "y".join(key.rsplit("x", 1)) in keys
+        ]
 
     def texts(self, name: str) -> list[str]:
         """A column of names."""
@@ -138,9 +148,9 @@ def _from_own(table: Table) -> Demonstration:
 
     positions = columns(POSITION, *ORIENTATION)
     if absent := [f"{tracker}_x" for tracker in TRACKERS if tracker not in positions]:
-        # Beside a missing tracker, a column of another name is probably that one, misspelt.
-        known = {_key(f"{tracker}_{axis}") for tracker in TRACKERS for axis in ("x", "qx")}
-        strange = [c for c in table.header if re.search(r"(?i)[\W_]x$", c) and _key(c) not in known]
+        # Beside a missing tracker, x and y of another name are probably that one, misspelt.
+        known = tuple(map(_key, positions))
+        strange = [title for title in table.x_columns() if not _key(title).startswith(known)]
         if strange or not positions:
             raise InputError(
                 f"The columns {', '.join(absent)} and so on are missing"

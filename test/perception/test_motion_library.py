@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mm_perception.errors import InputError
-from mm_perception.motion import Demonstration, Library
+from mm_perception.motion import TRACKERS, Demonstration, Library
 from mm_sim.household import perform
 
 WAVE, BOW = perform("wave"), perform("bow")
@@ -144,6 +144,7 @@ def test_a_file_that_is_no_sound_library_is_refused_and_left_alone(path, spoil, 
     ("change", "message"),
     [
         ({"times": WAVE.times * 1000}, "milliseconds"),
+        ({"times": WAVE.times * np.where(WAVE.times < 4.4, 1, 1000)}, "jumps .* milliseconds"),
         ({"times": WAVE.times[::-1]}, "backwards"),
         ({"times": WAVE.times * 0}, "too short"),
         ({"times": WAVE.times[1:]}, "shape"),
@@ -171,3 +172,41 @@ def test_f25_a_tracker_stuck_at_the_origin_is_missing_unless_all_is_measured_fro
         assert tracker not in Demonstration(WAVE.times, stuck).positions
     relative = {tracker: xyz - WAVE.positions["head"] for tracker, xyz in WAVE.positions.items()}
     assert "head" in Demonstration(WAVE.times, relative).positions
+
+
+def circle(frames=90, radius=0.25, height=1.0):
+    angles = np.linspace(0, 2 * np.pi, frames)
+    offsets = np.column_stack([0 * angles, np.sin(angles), np.cos(angles)])
+    return angles / np.pi, radius * offsets + (0, 0, height)
+
+
+@pytest.mark.parametrize("trackers", [TRACKERS, TRACKERS[::2], TRACKERS[2:]])
+@pytest.mark.parametrize("part", [np.s_[:3], np.s_[100:110], np.s_[-1:], np.s_[:, 2]])
+def test_centimetres_in_some_rows_or_in_one_column_are_named(trackers, part):
+    positions = {tracker: WAVE.positions[tracker].copy() for tracker in trackers}
+    for xyz in positions.values():
+        xyz[part] *= 100
+    with pytest.raises(InputError, match="centimetres"):
+        Demonstration(WAVE.times, positions)
+
+
+@pytest.mark.parametrize(("radius", "axes"), [(3, [0, 1, 2]), (6, [2, 1, 0])])
+def test_a_lone_trackers_small_motion_in_centimetres_is_named(radius, axes):
+    times, xyz = circle(radius=radius, height=10)
+    with pytest.raises(InputError, match="centimetres"):
+        Demonstration(times, {"right_hand": xyz[:, axes]})
+
+
+def test_noise_at_a_high_rate_is_not_taken_for_centimetres():
+    times, xyz = circle(frames=2000)
+    noisy = xyz + np.random.default_rng(0).normal(0, 0.01, xyz.shape)
+    assert np.array_equal(Demonstration(times, {"head": noisy}).positions["head"], noisy)
+
+
+def test_one_track_may_be_given_for_all_trackers():
+    (times, xyz), library = circle(), Library()
+    demo = Demonstration(times.tolist(), dict.fromkeys(TRACKERS, xyz.tolist()))
+    library.teach("wave", demo)
+    assert library.recognize(demo).name == "wave"
+    with pytest.raises(InputError, match="centimetres"):
+        Demonstration(times, dict.fromkeys(TRACKERS, 100 * xyz))

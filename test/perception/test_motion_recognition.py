@@ -109,6 +109,14 @@ def test_sitting_is_not_standing(seed):
             assert library.recognize(posed(seed, raised)).name == name
 
 
+@pytest.mark.parametrize("trackers", [TRACKERS, TRACKERS[1:], TRACKERS[2:]])
+def test_keeping_still_and_a_motion_are_never_taken_for_each_other(trackers):
+    still = only(posed(0), trackers)
+    jump = only(posed(1, **dict.fromkeys(TRACKERS, (0, 0, 0.3))), trackers)
+    assert taught({"still": still}).recognize(jump).name is None
+    assert taught({"jump": jump}).recognize(still).name is None
+
+
 def test_height_tells_postures_apart_when_nothing_else_does():
     heads = {"stand": {"head": STANDING["head"]}, "sit": {"head": SITTING["head"]}}
     library = taught({name: posed(0, pose) for name, pose in heads.items()})

@@ -13,10 +13,11 @@ from scipy.spatial.transform import Rotation
 
 from mm_perception.drivers import vmc
 from mm_perception.drivers.merging import Merger
+from mm_perception.drivers.playback import play
 from mm_perception.drivers.tracking import Sieve, from_unity, from_webxr, is_pose
 from mm_perception.drivers.vmc import Vmc
 from mm_perception.drivers.webxr import Headset, Order
-from mm_perception.motion import Library
+from mm_perception.motion import Demonstration, Library
 from mm_perception.motion.spotting import Spotter
 
 HALF = math.sqrt(0.5)
@@ -208,3 +209,21 @@ def test_topics_that_arrive_out_of_step_give_the_same_motion():
 )
 def test_f25_lost_tracking_aborts_the_motion_and_nothing_is_recognised(seconds, spoilt):
     assert not spotted(lambda time, seen: spoilt(seen) if 0 <= time - 1.795 < seconds else seen)
+
+
+@pytest.mark.parametrize("rate", [10, 72, 200])
+@pytest.mark.parametrize("fault", [None, "empty", "origin", "teleport", "no rows"])
+def test_f25_a_file_is_played_with_its_losses(rate, fault):
+    times = np.arange(2 * rate) / rate
+    hand = [0.3, -0.2, 1] + 0.5 * np.sin(np.pi * times / 2)[:, None] * [0, -1, 1]
+    lost = (times > 0.8) & (times < 1.3)
+    hand[0] = np.nan  # a tracker that wakes late has lost nothing
+    hand[lost] = {"empty": np.nan, "origin": 0, "teleport": [2, 0, 1]}.get(fault, hand[lost])
+    kept = ~lost | (fault != "no rows")
+    head = np.tile([0, 0, 1.6], (kept.sum(), 1))
+    clip = Demonstration(times[kept], {"head": head, "right_hand": hand[kept]})
+    spotter, found = Spotter(Library()), 0
+    for time, sighting, _ in play(clip):
+        positions = {name: pose[:3] for name, pose in sighting.items() if pose is not None}
+        found += spotter.feed(time, positions) is not None
+    assert (found, spotter.aborted) == ((0, 1) if fault else (1, 0))
