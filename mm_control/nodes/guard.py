@@ -20,8 +20,9 @@ from mm_perception.nodes.following import REFRESH_EVERY, Follower
 from mm_perception.nodes.stack_node import EVERY, NEWEST, OK, WARN, Report, StackNode, run
 
 HEARTBEAT = 0.05  # seconds
-# After a crash, the stop is repeated until this long after it could first be heard in full.
-STOP_REPEATED, STOP_GIVEN_UP = 0.3, 5.0
+# After a crash, the stop is repeated until this long after it could first be heard in full. That
+# first listener may be a logger, and discovery can find the robot some seconds later.
+STOP_REPEATED, STOP_GIVEN_UP = 5.0, 10.0
 
 
 class GuardNode(LifecycleNodeMixin, StackNode):

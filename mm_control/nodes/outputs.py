@@ -45,8 +45,14 @@ class Outputs:
             self._publishers[name].publish(message)
 
     def unheard(self) -> list[str]:
-        """The topics that nothing subscribes to."""
-        return [p.topic_name for p in self._publishers.values() if not p.get_subscription_count()]
+        """The topics that nothing subscribes to, other than the stack's own recorder."""
+
+        def heard(publisher: Any) -> bool:
+            listeners = self._node.get_subscriptions_info_by_topic(publisher.topic_name)
+            recorders = sum(listener.node_name == "recorder" for listener in listeners)
+            return bool(publisher.get_subscription_count() > recorders)
+
+        return [p.topic_name for p in self._publishers.values() if not heard(p)]
 
     def flush(self) -> None:
         """Wait briefly until the last command has arrived."""

@@ -272,9 +272,12 @@ def test_f22_after_a_kill_the_robot_is_stopped_and_stays_so(robot, node):
     pid = robot.stack.status()["pids"][node]
     os.kill(pid, signal.SIGKILL if node == "guard" else signal.SIGSTOP)
     robot.stack.next(robot.base, lambda twist: twist == Twist())
+    first = time.monotonic()
     robot.stack.until(lambda: time.monotonic() - robot.base[-1][0] > 1)
     if node == "perception":
         os.kill(pid, signal.SIGCONT)
+    else:  # this listener might have been a logger, with the robot still to be discovered
+        assert robot.base[-1][0] - first > 1
     robot.falls_silent_after_the_stop()
 
 
