@@ -11,6 +11,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -127,12 +128,9 @@ def requirements(groups: list[str], ros: Path | None) -> list[str]:
     return [requirement for requirement in wanted if not requirement.startswith("ros-")]
 
 
-def main(extras: list[str]) -> None:
-    ros, python = sourced_ros() or (None, sys.executable)
-    prepare_venv(python, ros)
-
+def install(groups: list[str], ros: Path | None) -> None:
     state = fingerprint(DEPENDENCY_INPUTS, ros)
-    groups = [group for group in ("run", *extras) if not is_done(group, state)]
+    groups = [group for group in groups if not is_done(group, state)]
     if groups:
         print(f"Installing dependencies ({', '.join(groups)}); ROS 2 is from {ros or 'wheels'}")
         # Beside a sourced ROS, pip would warn about every unrelated package of the system's.
@@ -140,6 +138,8 @@ def main(extras: list[str]) -> None:
         for group in groups:
             mark_done(group, state)
 
+
+def build(ros: Path | None) -> None:
     state = fingerprint(DEPENDENCY_INPUTS + BUILD_INPUTS, ros)
     if not is_done("build", state) or not (VENV / "bin/mm").exists():
         print("Building mm_control and its messages (about a minute)")
@@ -147,6 +147,19 @@ def main(extras: list[str]) -> None:
         isolation = ["--no-build-isolation"] if ros else []
         pip("install", "--quiet", "--no-deps", *isolation, "--editable", ROOT)
         mark_done("build", state)
+
+
+def main(extras: list[str]) -> None:
+    ros, python = sourced_ros() or (None, sys.executable)
+    prepare_venv(python, ros)
+    install(["run"], ros)
+    # Only an isolated build is safe from the packages that change around it.
+    with ThreadPoolExecutor(1 if ros else 2) as pool:
+        for step in pool.submit(install, extras, ros), pool.submit(build, ros):
+            step.result()
+    # Where Python may not write bytecode, as in many containers, every node would start slower.
+    packages = sorted(path.parent for path in ROOT.glob("mm_*/__init__.py"))
+    subprocess.run([VENV / "bin/python", "-m", "compileall", "-q", *packages], check=True)
 
 
 if __name__ == "__main__":

@@ -59,12 +59,15 @@ def venv(tmp_path_factory):
     lock.write_text("\n".join(pins))
     locked = {"PIP_CONSTRAINT": lock.as_uri(), "PIP_BUILD_CONSTRAINT": lock.as_uri()}
 
-    # From a copy, where no old egg-info can make up for a gap in MANIFEST.in. `build` makes the
-    # wheel out of the sdist, so this covers both.
+    # From a copy, where no old egg-info can make up for a gap in MANIFEST.in. The wheel is made
+    # out of the sdist, so this covers both.
     litter = shutil.ignore_patterns(".*", "*.egg-info", "build", "dist", "install", "log", "runs")
     shutil.copytree(ROOT, work / "source", ignore=litter)
-    run(sys.executable, "-m", "build", "--outdir", work, "source", cwd=work, **locked)
+    sdist = ["--sdist", "--no-isolation", "--skip-dependency-check"]
+    run(sys.executable, "-m", "build", *sdist, "--outdir", work, "source", cwd=work)
     shutil.rmtree(work / "source")
+    pip = sys.executable, "-m", "pip"
+    run(*pip, "wheel", "--no-deps", *work.glob("*.tar.gz"), cwd=work, **locked)
 
     (wheel,) = work.glob("*.whl")
     run(sys.executable, "-m", "venv", "venv", cwd=work)

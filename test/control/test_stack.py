@@ -231,13 +231,15 @@ def test_a_stock_node_with_default_settings_sees_the_stack():
     assert subprocess.check_output(command, env=environment, text=True) == "rgb8 left_optical 64\n"
 
 
-def test_the_demo_carries_on_holds_resumes_and_draws_it(mm, tmp_path):
-    result = mm("demo")
+def test_the_demo_carries_on_holds_resumes_and_draws_it(tmp_path):
+    sparse = "from mm_control import animation, cli; animation.EVERY = 12; cli.main()"
+    command = [sys.executable, "-c", sparse, "demo"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
     phases = [line for line in result.stdout.splitlines() if "amera" in line]
     assert ["holding" in line for line in phases] == [False, False, False, True, False]
     with Picture.open(tmp_path / "runs/demo.gif") as animation:
-        assert animation.n_frames > 20
+        assert animation.n_frames > 10
 
 
 def test_a_bundle_of_arrays_runs_as_perception_alone_and_loses_a_sensor(tmp_path):

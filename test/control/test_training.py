@@ -18,7 +18,7 @@ def test_interrupted_training_spares_the_old_bundle_and_resumes_to_one_that_runs
     old, arguments = Bundle.load(bundle_copy), ["train", "metaworld", "--out", "bundle", *SMALL]
     command = [sys.executable, "-m", "mm_control", *arguments]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as training:
-        while not list(tmp_path.glob("bundle.work/*/model.pt")):
+        while len(list(tmp_path.glob("bundle.work/*/episodes-*.npz"))) < 2:  # with corrections
             assert training.poll() is None, training.stderr.read()
             time.sleep(0.05)
         training.send_signal(signal.SIGINT)

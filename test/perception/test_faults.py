@@ -6,12 +6,14 @@ from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.kinds import KINDS
 
 SHAPES = {"camera": (120, 160, 3), "depth": (120, 160), "scan": (360,), "microphone": (4000, 2)}
+SHAPES |= {"series": (8, 3), "picture": (8, 8), "clip": (4, 8, 8)}
 
 
 def sensor_of(kind):
     if kind in ("camera", "depth"):
         return KINDS[kind](kind=kind, size=(40, 30))
-    return KINDS[kind](kind=kind, **({} if kind in SHAPES else {"names": tuple("abcdef")}))
+    names = {"classes" if kind == "label" else "names": tuple("abcdef")}
+    return KINDS[kind](kind=kind, **({} if kind in SHAPES else names)).settled(stream(kind)[0])
 
 
 def stream(kind, count=40):

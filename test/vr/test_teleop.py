@@ -72,7 +72,7 @@ def test_a_scripted_hand_does_the_task_and_training_learns_from_its_recording(
                 goals[seed] = twin.privileged_state()[3:6]
             x, y, z = (0.5 * (goals[seed] - hand[-1][1].data[:3])).clip(-0.04, 0.04)
             pushes(wearer, forward=y, right=x, up=z, trigger=1)
-            return any(step.success for _, step in steps)
+            return sum(step.step for _, step in steps if step.success) > 30  # enough to train on
 
         assert live.client.wait(120, reaches), live.output
     assert "Kept recordings/episode_" in live.output
