@@ -45,12 +45,13 @@ class Row(NamedTuple):
         return words + ["data.label=sensor"] * (as_sensor and "supervised" not in self.fusion)
 
 
-GENERATING = ("muse", "smuco", "mvae", "mmvae", "avae")
+GENERATING = ("muse", "smuco")
 ROWS = (
     Row("**F2C**", "f2c", seeds=3),
     Row("concat with dropout", "concat dropout=true", seeds=3),
     Row("MUSE", "muse"),
     Row("GMC", "gmc"),
+    Row("SMuCo", "smuco"),
     Row("concat", "concat"),
     Row("F2C, faithful", "f2c faithful=true"),
     Row("MUSE ALMA, faithful", "muse faithful=true"),
@@ -63,10 +64,6 @@ ROWS = (
     Row("MVAE, faithful", "mvae faithful=true"),
     Row("MMVAE, faithful", "mmvae faithful=true"),
     Row("AVAE, faithful", "avae faithful=true"),
-    Row("SMuCo", "smuco"),
-    Row("MVAE", "mvae"),
-    Row("MMVAE", "mmvae"),
-    Row("AVAE", "avae"),
 )
 
 
