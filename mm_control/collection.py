@@ -1,4 +1,7 @@
-"""Collecting episodes from a world's scripted expert, which sees the true state."""
+"""Collecting episodes from a world's scripted expert, which sees the true state.
+
+In a world without one, random actions take its place. Those episodes only show what is healthy.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -35,10 +38,19 @@ def collect(rig: Rig, wanted: dict[Path, range], pupil: Bundle | None, what: str
     workers.spread(what, [partial(_record, rig, pupil, path, seeds) for path, seeds in lacking])
 
 
+def healthy(bundle: Bundle, seeds: range, folder: Path) -> list[Path]:
+    """Files to calibrate health on: half are the expert's episodes, and half the policy's own."""
+    shown, played = files(folder, seeds[: len(seeds) // 2]), files(folder, seeds[len(seeds) // 2 :])
+    collect(bundle.rig, shown, None, "Collecting healthy episodes")
+    collect(bundle.rig, played, bundle, "Collecting the policy's episodes")
+    return [*shown, *played]
+
+
 def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
     world = workers.world(rig)
     world.plugged = tuple(rig.sensors)
     agent = Agent(pupil, guard=False, provider="cpu") if pupil else None
+    taught = world.HAS_EXPERT
     dropout = bool(pupil and pupil.recipe["fusion"]["dropout"])
     subsets = [s for s in evidence.subsets(rig.optional) if s and dropout] or [rig.optional]
     limits = Limits(rig)
@@ -54,18 +66,18 @@ def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
         readings, _ = world.reset(seed=seed)
         tick, ended, truncated = 0, False, False
         while not (ended or truncated):
-            label = world.expert()
+            label = world.expert() if taught else limits.random(rng)
             rows.append((readings, label, guard.sent, world.privileged_state(), tick))
             if agent:
                 step = agent.step({name: readings[name] for name in seen}, sent=guard.sent)
-                action = label if rng.random() < EXPERT_SHARE else step.action
+                action = label if taught and rng.random() < EXPERT_SHARE else step.action
             else:
                 noise = (
                     NOISE_MEMORY * noise + rng.normal(0, strength) * (1 - NOISE_MEMORY**2) ** 0.5
                 )
-                action = label + noise
+                action = label + noise * taught
             now = tick / rig.rate
-            guard.submit(action, trusted=rng.random() >= HOLD_SHARE, made=now, now=now)
+            guard.submit(action, trusted=rng.random() >= HOLD_SHARE * taught, made=now, now=now)
             readings, _, ended, truncated, _ = world.step(guard.sent)
             tick += 1
     raw, labels, sent, states, ticks = zip(*rows, strict=True)

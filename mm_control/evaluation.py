@@ -1,48 +1,29 @@
-"""Scoring a bundle in its world, closed-loop, through the same `Agent` that users run."""
+"""Scoring a bundle in its world, closed-loop, through the same `Agent` that users run.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+The bare policy of a light world plays many episodes at once instead. That gives the same actions as
+an `Agent` with no guard and no health checks, in a small part of the time.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
+import mm_sim
 from mm_control import workers
 from mm_control.agent import Agent
-from mm_perception import evidence, faults
+from mm_control.arena import Arena, outages
+from mm_control.conditions import Condition, cameras
+from mm_control.policy import Policy
+from mm_perception import faults
 from mm_perception.bundle import Bundle
-from mm_perception.evidence import Score, Subset
+from mm_perception.evidence import Score
 from mm_perception.limits import Limits
+from mm_perception.networks import Networks
 from mm_perception.rig import Rig
+from mm_sim.world import Readings, World
 
-DROPOUT = 0.5
-
-
-@dataclass(frozen=True)
-class Condition:
-    """What happens to the optional sensors throughout an episode."""
-
-    name: str
-    sensors: Subset
-    dropout: float = 0.0  # the chance that each is missing, drawn anew at every tick
-    perturbed: bool = False  # see faults.perturbation
-
-    @property
-    def is_subset(self) -> bool:
-        """Whether the sensors that are there are undisturbed, as trust presumes."""
-        return not (self.dropout or self.perturbed)
-
-
-def conditions(rig: Rig) -> list[Condition]:
-    """The sensor subsets, then all sensors under dropout, then all in a changed room."""
-    found = [
-        Condition(evidence.name_of(subset, rig.optional), subset)
-        for subset in evidence.subsets(rig.optional)
-    ]
-    if rig.optional:
-        found.append(Condition("dropout", rig.optional, dropout=DROPOUT))
-    if _cameras(rig):
-        found.append(Condition("perturbed", rig.optional, perturbed=True))
-    return found
+Result = tuple[bool, float, int]  # an episode's success, return and ticks
 
 
 def score(
@@ -54,60 +35,84 @@ def score(
     provider: str = "cpu",
     what: str = "Evaluating",
 ) -> dict[str, Score]:
-    """The share of successes under each condition, on the episodes of `seeds`."""
-    batches = workers.batches(seeds)
-    jobs = [partial(_play, bundle, c, batch, guard, provider) for c in tried for batch in batches]
-    results = iter(workers.spread(what, jobs))
-    return {
-        condition.name: Score.of_successes([won for _ in batches for won in next(results)])
-        for condition in tried
-    }
+    """The world's metric under each condition, on the episodes of `seeds`."""
+    kind, jobs = mm_sim.kind(bundle.rig), {}
+    for condition in tried:
+        if kind.LIGHT and not (guard or condition.perturbed):
+            play, size = partial(_play_at_once, bundle, condition, provider), kind.AT_ONCE
+        else:
+            play, size = partial(_play, bundle, condition, provider, guard), workers.EPISODES_A_JOB
+        jobs[condition.name] = [partial(play, batch) for batch in workers.batches(seeds, size)]
+    results = iter(workers.spread(what, [job for its in jobs.values() for job in its]))
+    return {name: _score(bundle.rig, [next(results) for _ in its]) for name, its in jobs.items()}
 
 
 def score_holding_still(rig: Rig, seeds: range) -> Score:
-    """The share of successes of a robot that is only ever sent its stop."""
+    """That of a robot that is only ever sent its stop."""
     jobs = [partial(_hold_still, rig, batch) for batch in workers.batches(seeds)]
-    results = workers.spread("Evaluating holding still", jobs)
-    return Score.of_successes([won for batch in results for won in batch])
+    return _score(rig, workers.spread("Evaluating holding still", jobs))
+
+
+def _score(rig: Rig, batches: list[list[Result]]) -> Score:
+    successes, returns, ticks = zip(*(result for its in batches for result in its), strict=True)
+    metric = mm_sim.kind(rig).METRIC
+    if metric == "success":
+        return Score.of_successes(successes)
+    return Score.of_values(np.divide(returns, ticks if metric == "reward" else 1))
 
 
 def _play(
-    bundle: Bundle, condition: Condition, seeds: range, guard: bool, provider: str
-) -> list[bool]:
+    bundle: Bundle, condition: Condition, provider: str, guard: bool, seeds: range
+) -> list[Result]:
     rig = bundle.rig
     agent, world = Agent(bundle, guard=guard, provider=provider), workers.world(rig)
 
-    def plug(rng: np.random.Generator) -> None:
-        kept = [name for name in condition.sensors if rng.random() >= condition.dropout]
-        world.plugged = [*rig.required, *kept]
+    def episode(seed: int) -> Result:
+        rng = outages(seed)
+        perturb = faults.perturbation(cameras(rig), rng) if condition.perturbed else dict
 
-    successes = []
-    for seed in seeds:
-        rng = np.random.default_rng([seed, 1])  # not the stream that places the objects
-        perturb = faults.perturbation(_cameras(rig) if condition.perturbed else (), rng)
+        def act(readings: Readings) -> np.ndarray:
+            world.plugged = [*rig.required, *condition.draw(rng)]  # for the tick that follows
+            return agent.step(perturb(readings)).action
+
         agent.reset()
-        plug(rng)
-        readings, info = world.reset(seed=seed)
-        ended = truncated = False
-        while not (ended or truncated):
-            plug(rng)
-            readings, _, ended, truncated, info = world.step(agent.step(perturb(readings)).action)
-        successes.append(info["success"])
-    return successes
+        world.plugged = [*rig.required, *condition.draw(rng)]
+        return _episode(world, seed, act)
+
+    return [episode(seed) for seed in seeds]
 
 
-def _hold_still(rig: Rig, seeds: range) -> list[bool]:
+def _hold_still(rig: Rig, seeds: range) -> list[Result]:
     world, stop = workers.world(rig), Limits(rig).rest
     world.plugged = ()
-    successes = []
-    for seed in seeds:
-        world.reset(seed=seed)
-        ended = truncated = False
-        while not (ended or truncated):
-            _, _, ended, truncated, info = world.step(stop)
-        successes.append(info["success"])
-    return successes
+    return [_episode(world, seed, lambda _: stop) for seed in seeds]
 
 
-def _cameras(rig: Rig) -> list[str]:
-    return [name for name, sensor in rig.sensors.items() if sensor.kind == "camera"]
+def _episode(world: World, seed: int, act: Callable[[Readings], np.ndarray]) -> Result:
+    readings, info = world.reset(seed=seed)
+    total, ticks, ended, truncated = 0.0, 0, False, False
+    while not (ended or truncated):
+        readings, reward, ended, truncated, info = world.step(act(readings))
+        total, ticks = total + reward, ticks + 1
+    return info["success"], total, ticks
+
+
+def _play_at_once(
+    bundle: Bundle, condition: Condition, provider: str, seeds: range
+) -> list[Result]:
+    rig, arena = bundle.rig, Arena(bundle.rig, len(seeds))
+    networks, policy = Networks(bundle, provider), Policy(bundle, provider)
+    for row, seed in enumerate(seeds):
+        arena.begin(row, seed, condition)
+    rows, carry, successes = arena.rows, None, np.zeros(len(seeds), bool)
+    while rows.size:
+        ready, present = (
+            arena.look(rows),
+            dict(zip(rig.sensors, arena.present[rows].T, strict=True)),
+        )
+        features = {n: networks.encode(n, ready[n]) for n in rig.required + condition.sensors}
+        latents, carry = networks.fuse(features, carry, arena.sent[rows], present)
+        outcome = arena.step(rows, policy.chunks(latents)[:, 0])
+        successes[rows], going = outcome.success, ~(outcome.ended | outcome.truncated)
+        rows, carry = rows[going], None if carry is None else carry[going]
+    return list(zip(successes.tolist(), arena.returns.tolist(), arena.ticks.tolist(), strict=True))

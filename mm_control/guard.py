@@ -55,7 +55,8 @@ class Guard:
                 self._measured[index] = reading[source[1]]
                 self._measured_until[index] = now + max(JOINTS_AGE, self._rig.max_age(sensor))
         if not self._attended:
-            self.sent = self._within(np.where(np.isnan(self.sent), self._joints(now), self.sent))
+            sent = np.where(np.isnan(self.sent), self._joints(now), self.sent)
+            self.sent = sent.clip(self.limits.low, self.limits.high)
 
     def latch(self, values: np.ndarray) -> None:
         """Take a simulated robot's present command as the one to keep."""
@@ -134,9 +135,8 @@ class Guard:
             self._hold("the robot has strayed far from every demonstrated pose")
         else:
             elapsed = period if self._lockstep else min(max(now - self._passed_at, 1e-9), period)
-            step = limits.max_rate * elapsed
             last = np.where(np.isnan(self.sent), action, self.sent)
-            self.sent = self._within(action.clip(last - step, last + step))
+            self.sent = limits.toward(action, last, elapsed)
             self.state, self.reason, self._passed_at = ARMED, "", now
 
     @property
@@ -196,6 +196,3 @@ class Guard:
         return np.where(
             (now <= self._measured_until) & np.isfinite(self._measured), self._measured, np.nan
         )
-
-    def _within(self, values: np.ndarray) -> np.ndarray:
-        return values.clip(self.limits.low, self.limits.high)

@@ -16,19 +16,24 @@ class Policy:
 
     The graph gives a chunk: the actions of this tick and perhaps of the next ones. The action is
     the weighted mean of what the recent chunks say of this tick, which is smoother than any one.
+    For a discrete action it gives a score for each choice, and the best is taken.
     """
 
     def __init__(self, bundle: Bundle, provider: str = "auto") -> None:
         bundle.check_acts()
         self._graph = Graph(bundle.graphs["policy"], provider)
         self._shape, self._size = self._graph.shapes["latent"], bundle.rig.action_size
+        self._discrete = bool(bundle.rig.choices)
         length = self.chunks(np.zeros((1, *self._shape), np.float32)).shape[1]  # and warms it up
         self._weights = np.exp(-np.arange(length) / (FADE * bundle.rig.rate))
         self.forget()
 
     def chunks(self, latents: np.ndarray) -> np.ndarray:
         """[batch, tick, action] for latents [batch, latent]."""
-        return self._graph({"latent": latents})[0].reshape(len(latents), -1, self._size)
+        output = self._graph({"latent": latents})[0]
+        if self._discrete:
+            output = np.where(np.isfinite(output).all(1), output.argmax(1), np.nan)
+        return output.reshape(len(latents), -1, self._size)
 
     def forget(self) -> None:
         """Drop the queued chunks, as at a new episode or on arming."""

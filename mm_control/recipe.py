@@ -18,6 +18,13 @@ MAX_SEED = 2**31 - 1
 MAX_EPISODES = 20_000
 WORLD_STEPS, RECORDING_STEPS = 8000, 3000
 TICKS, SAMPLES = 48, 64  # in a batch
+IMITATION_RATE, REWARD_RATE = 3e-3, 1e-3
+# For each learner from rewards: its steps in the world, and the ticks in a batch.
+BY_REWARD = {"ppo": (2_000_000, 1024), "td3": (200_000, 256), "dqn": (500_000, 256)}
+REWARD_KEYS = (
+    *("worlds", "unplugged", "dropout", "width", "discount", "noise"),
+    *("rollout", "epochs", "entropy"),
+)
 RECORDING_JITTER, ARRAY_JITTER = 0.02, 0.15
 
 
@@ -25,12 +32,20 @@ def _listed(given: Any) -> Any:
     return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
 
 
+def _span(given: Any) -> Any:
+    return sorted(given) if isinstance(given, list | tuple) else (given, given)
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
 class Data(Section):
     """A robot's recordings, a file of arrays, or how much to collect from a simulated world."""
 
     path: Path | None = None
     test: Path | None = None  # arrays to score on; by default a fifth is held out
-    sensors: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None  # arrays to use
+    sensors: Names | None = None  # arrays to use
     label: Literal["target", "sensor", "unseen"] = "target"  # its part in training the fusion
     demonstrations: int = Field(default=400, ge=1, le=MAX_EPISODES)  # by the expert, with noise
     rounds: int = Field(default=2, ge=0, le=20)  # where the policy acts and the expert corrects
@@ -40,13 +55,35 @@ class Data(Section):
 class Learner(Section):
     """How the policy, and the fusion with it, is fitted."""
 
-    learner: Literal["imitation"] = "imitation"
+    learner: Literal["imitation", "ppo", "td3", "dqn"] = "imitation"
+    sensors: Names | None = Field(default=None, min_length=1)  # that it may use in training
     steps: int | None = Field(default=None, ge=1)
     batch: int | None = Field(default=None, ge=8, le=4096)  # ticks or samples
-    learning_rate: float = Field(default=3e-3, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     state_weight: float = Field(default=1.0, ge=0)  # of the loss that sees a world's true state
     jitter: float | None = Field(default=None, ge=0)  # on numbers, in standard deviations
     augment: bool = True
+    # From rewards:
+    worlds: int | None = Field(default=None, ge=2, le=4096)  # that play at once
+    unplugged: Share = 0.0  # of the episodes, in which only some of its sensors are there
+    # The chance that each is missing at a tick. Every episode draws its own between these two.
+    dropout: Annotated[tuple[Share, Share], BeforeValidator(_span)] = (0.0, 0.0)
+    width: int = Field(default=128, ge=8, le=2048)  # of each of two hidden layers
+    discount: float = Field(default=0.99, gt=0, lt=1)
+    noise: float = Field(default=0.6, gt=0, le=2)  # that explores, as a share of an action's reach
+    # By PPO:
+    rollout: int = Field(default=32, ge=8, le=4096)  # ticks of each world between updates
+    epochs: int = Field(default=4, ge=1, le=100)  # passes over them
+    entropy: float = Field(default=0.01, ge=0)  # its weight, for a discrete action
+
+
+class Pretraining(Section):
+    """How the fusion learns from random play, before a policy learns from rewards."""
+
+    ticks: int = Field(default=100_000, ge=100, le=10**7)
+    steps: int = Field(default=2000, ge=0)
+    batch: int = Field(default=256, ge=8, le=4096)
+    learning_rate: float = Field(default=2e-3, gt=0)
 
 
 class Measurement(Section):
@@ -63,6 +100,7 @@ class Recipe(Section):
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     data: Data = Data()
     fusion: dict[str, Any] = {"method": "f2c"}  # noqa: RUF012 (its method checks the rest)
+    pretraining: Pretraining = Pretraining()
     policy: Learner = Learner()
     evidence: Measurement = Measurement()
 
@@ -79,13 +117,50 @@ class Recipe(Section):
             raise InputError(
                 "Arrays have no actions to learn. Use: mm train arrays --data FILE.npz"
             )
-        if not (self.rig.world or self.data.path):
+        if not (self.rig.world or self.data.path or self.by_reward):
             raise InputError("A robot learns from recordings. Give --data PATH.")
         return self
+
+    @model_validator(mode="after")
+    def _check_learner(self) -> Self:
+        rig, policy, learner = self.rig, self.policy, self.policy.learner
+        rig.check_sensors(policy.sensors or ())
+        if policy.sensors and not rig.actions:
+            raise InputError("Arrays have no policy. Choose among them with data.sensors.")
+        fitting = ("ppo", "dqn") if rig.choices else ("imitation", "ppo", "td3")
+        if learner not in fitting:
+            raise InputError(
+                f"policy.learner={learner} cannot learn a "
+                f"{'discrete' if rig.choices else 'continuous'} action. Use {' or '.join(fitting)}."
+            )
+        if not self.by_reward:
+            keys = [
+                f"policy.{k}" for k in REWARD_KEYS if getattr(policy, k) != getattr(Learner(), k)
+            ]
+            for key in keys + ["pretraining"] * (self.pretraining != Pretraining()):
+                raise InputError(f"{key} is for learning from rewards. Leave it out, or use ppo.")
+        elif not rig.world or self.data != Data():
+            raise InputError(
+                f"policy.learner={learner} learns from a world's rewards, and takes no `data`. "
+                "Use a simulated rig without it, or policy.learner=imitation."
+            )
+        return self
+
+    @property
+    def by_reward(self) -> bool:
+        """Whether the policy learns from rewards, and not from a teacher."""
+        return self.policy.learner in BY_REWARD
+
+    @property
+    def learning_rate(self) -> float:
+        """The policy's largest."""
+        return self.policy.learning_rate or (REWARD_RATE if self.by_reward else IMITATION_RATE)
 
     @property
     def batch(self) -> int:
         """Ticks or samples in a step of fitting."""
+        if self.by_reward:
+            return self.policy.batch or BY_REWARD[self.policy.learner][1]
         return self.policy.batch or (TICKS if self.rig.actions else SAMPLES)
 
     @property
@@ -100,7 +175,9 @@ class Recipe(Section):
 
     @property
     def steps(self) -> int:
-        """Of fitting a policy. Recordings are small, so by default they get fewer."""
+        """In the world, from rewards; or else of fitting. Recordings are small, and get fewer."""
+        if self.by_reward:
+            return self.policy.steps or BY_REWARD[self.policy.learner][0]
         return self.policy.steps or (WORLD_STEPS if self.rig.world else RECORDING_STEPS)
 
     @classmethod

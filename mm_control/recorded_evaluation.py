@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mm_control import evaluation, workers
-from mm_control.evaluation import Condition
+from mm_control import workers
+from mm_control.conditions import Condition, conditions
 from mm_control.policy import Policy
 from mm_perception.bundle import Bundle
 from mm_perception.data import replay
@@ -35,9 +35,9 @@ def horizon(rig: Rig) -> int:
     return round(rig.rate)
 
 
-def conditions(rig: Rig) -> list[Condition]:
+def replayable(rig: Rig) -> list[Condition]:
     """The sensor subsets, then all sensors under dropout."""
-    return [condition for condition in evaluation.conditions(rig) if not condition.perturbed]
+    return [condition for condition in conditions(rig) if not condition.perturbed]
 
 
 def afresh(bundle: Bundle, data: Path | None) -> Evidence:
@@ -55,7 +55,7 @@ def afresh(bundle: Bundle, data: Path | None) -> Evidence:
             _, episodes = replay.split(paths, rig)
         else:
             episodes = Episodes.load(paths, list(rig.sensors))
-    scores = {c.name: Score.of_values(errors(bundle, c, episodes, scale)) for c in conditions(rig)}
+    scores = {c.name: Score.of_values(errors(bundle, c, episodes, scale)) for c in replayable(rig)}
     return Evidence(metric="error", episodes=int((episodes.ticks == 0).sum()), scores=scores)
 
 

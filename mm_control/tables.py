@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Evidence
 
+_IN_A_WORLD = {"success": "{:.1%}", "reward": "{:.3f}", "return": "{:.1f}"}
 _MEANINGS = {
     "dropout": "each optional sensor is missing with probability 0.5 at every tick",
+    "missing-1": "and so on: just so many are missing, drawn anew at every tick",
     "perturbed": "20% darker or brighter, noisy, and each camera moved by up to 2 pixels",
 }
 _ARRAY_MEANINGS = {
@@ -44,8 +46,9 @@ def status(found: Mapping[str, Any]) -> str:
 def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     """Each condition's score, beside what the bundle's evidence holds of the baselines."""
     baselines, verdicts = bundle.evidence.baselines, _verdicts(bundle)
-    if measured.metric == "success":
-        number, who = "{:.1%}".format, "With the guard" if guard else "The bare policy"
+    if measured.metric in _IN_A_WORLD:
+        number = _IN_A_WORLD[measured.metric].format
+        who = "With the guard" if guard else "The bare policy"
         heading = f"{who}, on {measured.episodes} episodes from seed {measured.first_seed}:"
     elif measured.metric == "accuracy":
         number = "{:.1%}".format
@@ -112,7 +115,7 @@ def scores_document(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> d
 
 def _verdicts(bundle: "Bundle") -> dict[str, bool]:
     from mm_control import array_evaluation
-    from mm_control.evaluation import conditions
+    from mm_control.conditions import conditions
 
     rig = bundle.rig
     if not rig.actions:

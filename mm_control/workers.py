@@ -67,9 +67,9 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
 
-def batches(seeds: range) -> list[range]:
+def batches(seeds: range, size: int = EPISODES_A_JOB) -> list[range]:
     """The seeds of each job."""
-    return [seeds[start : start + EPISODES_A_JOB] for start in range(0, len(seeds), EPISODES_A_JOB)]
+    return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
 
 def world(rig: Rig) -> "World":

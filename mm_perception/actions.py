@@ -3,6 +3,7 @@
 Messages are handled by field name, so the guard and the recordings share this code.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ MESSAGES = {
     "twist": "geometry_msgs/msg/Twist",
     "twist_stamped": "geometry_msgs/msg/TwistStamped",
 }
+SIMULATED = ("continuous", "discrete")  # kinds that only a world takes
 _AXES = [f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]
 TWIST_FIELDS = {field: field for field in _AXES} | dict(
     zip(("x", "y", "z", "roll", "pitch", "yaw"), _AXES, strict=True)
@@ -37,6 +39,8 @@ class ActionGroup(Section):
         "gripper",
         "twist",
         "twist_stamped",
+        "continuous",
+        "discrete",
     ]
     topic: Topic | None = None
     names: tuple[str, ...] = Field(min_length=1, max_length=256)
@@ -45,6 +49,28 @@ class ActionGroup(Section):
     max_rate: tuple[PositiveFloat, ...] | None = None  # change per second
     learn_from: str | None = None  # a `joints` sensor; by default what was sent on `topic`
     frame: str = "base_link"  # of a twist_stamped
+    # Of a discrete action, whose one value is a choice's place in this list.
+    choices: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=256)
+    stop: str | None = None  # one of the choices; by default the first
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_choices(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        if given.get("kind") != "discrete":
+            if given.get("choices") or given.get("stop"):
+                raise InputError("`choices` and `stop` are for `kind: discrete`. Remove them.")
+            return given
+        if not isinstance(choices := given.get("choices"), list | tuple):
+            raise InputError("A discrete action lists its `choices`, such as [stop, left, right].")
+        implied = {"names": ["choice"], "low": [0], "high": [len(choices) - 1], "max_rate": None}
+        for key, value in implied.items():
+            if key in given and not np.array_equal(given[key], value):
+                raise InputError(f"A discrete action has `choices`, and no `{key}`. Remove it.")
+        if given.get("stop") is not None:
+            check_known("choice", given["stop"], list(map(str, choices)), "`stop`")
+        return dict(given) | implied
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -61,7 +87,7 @@ class ActionGroup(Section):
                 raise InputError(f"The limits of {name!r} are reversed: {low} is above {high}.")
             if self.is_velocity and not low <= 0 <= high:
                 raise InputError(f"The limits of {name!r} must include 0, which is its stop.")
-        if self.learn_from and self.is_velocity:
+        if self.learn_from and (self.is_velocity or self.choices):
             raise InputError("`learn_from` gives positions, not velocities. Remove it.")
         return self
 
@@ -73,7 +99,14 @@ class ActionGroup(Section):
     @property
     def is_velocity(self) -> bool:
         """Whether its stop is zero."""
-        return self.is_twist or self.kind == "joint_velocities"
+        return self.is_twist or self.kind in ("joint_velocities", "continuous")
+
+    @property
+    def fixed_stop(self) -> float:
+        """The stop of each of its values, or NaN if that depends on the last command."""
+        if self.choices:
+            return self.choices.index(self.stop or self.choices[0])
+        return 0.0 if self.is_velocity else np.nan
 
     @property
     def is_position(self) -> bool:

@@ -12,6 +12,7 @@ from mm_perception.documents import Section
 from mm_perception.rig import Rig
 
 Subset = tuple[str, ...]  # optional sensors, in the rig's order; the required ones are implied
+WorldMetric = Literal["success", "reward", "return"]  # a reward is the mean of an episode's steps
 
 KEPT_GAIN = 0.7
 EVERY_SUBSET_UP_TO = 3  # optional sensors
@@ -48,7 +49,7 @@ class Evidence(Section):
     """What the bare policy or the classifier scored, on what it was not trained on."""
 
     # In a world; on recordings; on arrays with labels; on arrays without.
-    metric: Literal["success", "error", "accuracy", "alignment"] = "success"
+    metric: WorldMetric | Literal["error", "accuracy", "alignment"] = "success"
     classes: tuple[str, ...] = ()  # that the graph `classifier` tells apart
     scale: tuple[float, ...] = ()  # of the error, for each value of the action
     first_seed: int = 0

@@ -21,6 +21,8 @@ class Limits:
         self.max_rate = np.concatenate([_max_rate(group, bool(rig.world)) for group in groups])
         self.is_velocity = np.concatenate([[g.is_velocity] * len(g.names) for g in groups])
         self.is_position = np.concatenate([[g.is_position] * len(g.names) for g in groups])
+        self.choices = len(rig.choices)  # 0 unless the action is discrete
+        self._stops = np.concatenate([[g.fixed_stop] * len(g.names) for g in groups])
         ends = np.cumsum([len(group.names) for group in groups]).tolist()
         self.slices = dict(zip(rig.actions, map(slice, [0, *ends], ends), strict=False))
         # The stop before any command. On a robot, only that of a velocity is known.
@@ -29,11 +31,23 @@ class Limits:
 
     def fits(self, values: np.ndarray) -> bool:
         """Whether there is one finite value for each name. Clipping would not remove a NaN."""
-        return values.shape == self.low.shape and bool(np.isfinite(values).all())
+        if values.shape != self.low.shape or not np.isfinite(values).all():
+            return False
+        return not self.choices or values[0] in range(self.choices)  # no choice is near another
+
+    def toward(self, action: np.ndarray, last: np.ndarray, seconds: float) -> np.ndarray:
+        """As much of an action as the limits allow, so long after the `last` command."""
+        step = self.max_rate * seconds
+        return action.clip(last - step, last + step).clip(self.low, self.high)
+
+    def random(self, rng: np.random.Generator, *count: int) -> np.ndarray:
+        """Actions [*count, action], drawn evenly."""
+        drawn = rng.uniform(self.low, self.high + bool(self.choices), (*count, len(self.low)))
+        return np.floor(drawn) if self.choices else drawn
 
     def stop(self, last: np.ndarray) -> np.ndarray:
-        """The command that stops after `last`: velocities are zero, and the rest is kept."""
-        return np.where(self.is_velocity, 0.0, last.clip(self.low, self.high))
+        """The command that stops after `last`: velocities are zero, and positions are kept."""
+        return np.where(np.isnan(self._stops), last.clip(self.low, self.high), self._stops)
 
 
 def _max_rate(group: ActionGroup, simulated: bool) -> np.ndarray:

@@ -48,7 +48,7 @@ class Networks:
         `carry` is None on an episode's first tick. `sent` is the command [action] before this one.
         `present` marks the samples that have each sensor, if not all do.
         """
-        count = max(map(len, features.values()), default=1)
+        count = max(map(len, (present or features).values()), default=1)
         # A graph must be fed every input. The mask keeps the blanks out of the result.
         inputs = {name: blank.repeat(count, 0) for name, blank in self._blanks.items()}
         inputs |= {f"feature-{name}": feature for name, feature in features.items()}

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, StrictInt, model_validator
 
 from mm_perception import documents, shipped
-from mm_perception.actions import ActionGroup
+from mm_perception.actions import SIMULATED, ActionGroup
 from mm_perception.documents import Section
 from mm_perception.drivers.device import shown
 from mm_perception.errors import InputError, check_known
@@ -41,6 +42,9 @@ class World(Section):
 
     name: str
     task: str | None = None
+    # For Gymnasium: the environment's own arguments, and each sensor's part of its observation.
+    options: dict[str, bool | int | float | str] | None = None
+    views: dict[str, tuple[StrictInt, ...] | str] | None = None
 
 
 class Trust(Section):
@@ -65,6 +69,33 @@ class Rig(Section):
         """Read a rig's file, or a shipped rig by name."""
         path = shipped.find("rig", name)
         return documents.validate(cls, documents.read(path), str(path))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_views(cls, given: Any) -> Any:
+        """A vector that a world cuts from its observation has a value for each index."""
+        with suppress(AttributeError, KeyError, TypeError):  # whatever else is wrong is told later
+            sensors = dict(given["sensors"])
+            for name, view in given["world"]["views"].items():
+                if isinstance(view, list) and sensors.get(name, {}).get("kind") == "vector":
+                    sensors[name] = {"names": list(map(str, view))} | sensors[name]
+            return {**given, "sensors": sensors}
+        return given
+
+    @model_validator(mode="after")
+    def _check_actions(self) -> Self:
+        for name, group in self.actions.items():
+            if group.kind in SIMULATED and not self.world:
+                raise InputError(
+                    f"actions.{name}: only a `world` takes {group.kind} actions. Choose the kind "
+                    "of the robot's controller."
+                )
+            if group.choices and len(self.actions) > 1:
+                raise InputError(f"The discrete {name!r} must be the only action. Remove the rest.")
+        for name, sensor in self.sensors.items():
+            if sensor.history and (not self.actions or sensor.kind == "label"):
+                raise InputError(f"sensors.{name} has no ticks to keep a `history` of. Remove it.")
+        return self
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -140,6 +171,11 @@ class Rig(Section):
         """The length of an action: every group's values, in order."""
         return sum(len(group.names) for group in self.actions.values())
 
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """Those of a discrete action. There are none for any other."""
+        return next((group.choices for group in self.actions.values() if group.choices), ())
+
     def measured_by(self) -> list[tuple[str, int] | None]:
         """For each value of the action, the sensor that has its joint and the place in it."""
         joints = self._joints()
@@ -202,7 +238,7 @@ class Rig(Section):
         for name, theirs in trained.sensors.items():
             ours = self.sensors[name]
             same(f"sensors.{name}.kind", ours.kind, theirs.kind)
-            learnt = {key: getattr(theirs, key) for key in theirs.LEARNT}
+            learnt = {key: getattr(theirs, key) for key in (*theirs.LEARNT, "history")}
             learnt["required"] = name in trained.required
             for key, value in learnt.items():
                 if getattr(ours, key) is not None:
@@ -211,6 +247,7 @@ class Rig(Section):
         for name, group in trained.actions.items():
             mine = self.actions[name]
             same(f"actions.{name}.names", mine.fields, group.fields)
+            same(f"actions.{name}.choices", mine.choices, group.choices)
             if (mine.is_velocity, mine.is_position) != (group.is_velocity, group.is_position):
                 same(f"actions.{name}.kind", mine.kind, group.kind)
         actions = {name: self.actions[name] for name in trained.actions}

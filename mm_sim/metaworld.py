@@ -4,7 +4,6 @@ The object's and the goal's position are in no reading: with them, cameras would
 """
 
 import warnings
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -12,7 +11,7 @@ from gymnasium import spaces
 from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 from mm_sim.rendering import Aim, Renderer
-from mm_sim.world import Readings, World
+from mm_sim.world import World
 
 # isort: split
 import mujoco
@@ -40,13 +39,15 @@ AIMS = {
 class Metaworld(World):
     """An episode ends at its first success, or after 200 simulator steps."""
 
+    KEYS = ("task",)
+    HAS_EXPERT, LIGHT = True, False
+    AT_ONCE = 8  # each takes a few hundred MB
+
     def __init__(self, rig: Rig) -> None:
         super().__init__(rig)
         task = rig.world.task if rig.world else None
         check_known("Metaworld task", task, TASKS)
         _check(rig)
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": rig.rate}
-        self.render_mode = "rgb_array"
         self.action_space = spaces.Box(-1.0, 1.0, (4,), np.float32)
         self.observation_space = spaces.Dict(  # type: ignore[assignment]
             [
@@ -78,11 +79,8 @@ class Metaworld(World):
         self._onlooker: Renderer | None = None
         self._state = np.zeros(0)  # Metaworld's own observation
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Readings, dict[str, Any]]:
-        """Start an episode with a new placement."""
-        super().reset(seed=seed, options=options)
+    def begin(self, seed: int | None) -> None:
+        """Draw a new placement."""
         model, data = self.task.model, self.task.data
         # Tasks move fixtures in the model itself, so one episode would colour the next.
         model.body_pos, model.site_pos = self._layout
@@ -90,21 +88,15 @@ class Metaworld(World):
         self.task.np_random = self.np_random
         self._state, _ = self.task.reset()
         mujoco.mj_forward(model, data)  # or the goal is drawn where it last was
-        return self.readings(), {"success": False}
 
-    def step(self, action: np.ndarray) -> tuple[Readings, float, bool, bool, dict[str, Any]]:
+    def advance(self, action: np.ndarray) -> tuple[float, bool, bool, bool]:
         """Apply the hand's velocity and the grip, each from -1 to 1, for one tick."""
-        action = np.asarray(action, np.float32)
-        if action.shape != (4,) or not np.isfinite(action).all():
-            raise InputError(f"An action is 4 finite numbers (x, y, z, grip), not {action}.")
-        if not self._state.size:
-            raise InputError("The episode has not begun. Call reset() first.")
         total, success = 0.0, False
         for _ in range(self._repeat):
             self._state, reward, _, _, info = self.task.step(action.clip(-1, 1))
             total, success = total + float(reward), success or bool(info["success"])
         truncated = self.task.curr_path_length >= SIMULATOR_STEPS
-        return self.readings(), total, success, truncated, {"success": success}
+        return total, success, truncated, success
 
     def read(self, name: str) -> np.ndarray:
         """A camera's picture, or the hand."""

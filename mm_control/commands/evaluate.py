@@ -11,7 +11,7 @@ from mm_perception.errors import InputError
 
 
 def evaluate(
-    bundle: Annotated[str, typer.Argument(help="A bundle's folder, or a shipped name: metaworld.")],
+    bundle: Annotated[str, typer.Argument(help="A bundle's folder, or a shipped name.")],
     seed: Annotated[int, typer.Option(min=0, max=10**9, help="The first episode's seed.")] = 0,
     episodes: Annotated[int, typer.Option(min=1, max=20_000, help="For each condition.")] = 200,
     guard: Annotated[bool, typer.Option(help="Hold while the sensors are not trusted.")] = True,
@@ -25,6 +25,7 @@ def evaluate(
 ) -> None:
     """Score a bundle afresh, on each subset of its sensors: in its world, or on data."""
     from mm_control import evaluation, recorded_evaluation, tables
+    from mm_control.conditions import conditions
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Evidence
 
@@ -40,9 +41,11 @@ def evaluate(
     elif data:
         raise InputError("A simulated rig is scored in its world. Leave --data out.")
     else:
-        tried, seeds = evaluation.conditions(loaded.rig), range(seed, seed + episodes)
+        tried, seeds = conditions(loaded.rig), range(seed, seed + episodes)
         scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
-        measured = Evidence(first_seed=seed, episodes=episodes, scores=scores)
+        measured = Evidence(
+            metric=loaded.evidence.metric, first_seed=seed, episodes=episodes, scores=scores
+        )
     if as_json:
         print(json.dumps(tables.scores_document(loaded, measured, guard=guard)))
     else:

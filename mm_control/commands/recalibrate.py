@@ -80,15 +80,8 @@ def _read(bundle: "Bundle", data: Path, folder: Path) -> list[Path]:
 
 
 def _play(bundle: "Bundle", count: int, folder: Path) -> list[Path]:
-    """Half are the expert's with noise and half the policy's own, as in training."""
     from mm_control import collection
 
     if not bundle.rig.world:
         raise InputError("This rig is a real robot. Give --data, with new recordings of it.")
-    seeds = range(FIRST_SEED, FIRST_SEED + count)
-    shown, played = (
-        collection.files(folder, s) for s in (seeds[: count // 2], seeds[count // 2 :])
-    )
-    collection.collect(bundle.rig, shown, None, "Collecting demonstrations")
-    collection.collect(bundle.rig, played, bundle, "Collecting the policy's episodes")
-    return [*shown, *played]
+    return collection.healthy(bundle, range(FIRST_SEED, FIRST_SEED + count), folder)

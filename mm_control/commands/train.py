@@ -11,7 +11,7 @@ from mm_perception.errors import InputError
 
 def train(
     recipe: Annotated[
-        str, typer.Argument(help="A recipe's file, or a shipped name: metaworld, arrays.")
+        str, typer.Argument(help="A recipe's file, or a shipped name, such as pendulum.")
     ],
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     data: Annotated[Path | None, typer.Option(help="Bags, a LeRobot data set or an .npz.")] = None,

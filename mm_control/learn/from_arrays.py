@@ -74,7 +74,7 @@ def fitted(recipe: Recipe, samples: Samples, checkpoint: Path, what: str) -> Bun
     method.calibrate(samples.readings, samples.present)
     head = nn.Linear(method.latent_size, len(classes)) if options.supervised else nn.Identity()
     usual = min(max(EPOCHS * len(samples) // recipe.batch, FEWEST_STEPS), MOST_STEPS)
-    rate, steps = recipe.policy.learning_rate, recipe.policy.steps or usual
+    rate, steps = recipe.learning_rate, recipe.policy.steps or usual
     fit = Fit(
         nn.ModuleList([method, head]), checkpoint, steps=steps, learning_rate=rate, seed=recipe.seed
     )

@@ -60,7 +60,7 @@ def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
 def _measure(
     recipe: Recipe, bundle: Bundle, episodes: Episodes, held_out: Episodes, work: Path
 ) -> Evidence:
-    rig, tried = recipe.rig, recorded_evaluation.conditions(recipe.rig)
+    rig, tried = recipe.rig, recorded_evaluation.replayable(recipe.rig)
     scale = recorded_evaluation.motion_scale(rig, episodes)
     ours = {c.name: recorded_evaluation.errors(bundle, c, held_out, scale) for c in tried}
     others = {"still": {"none": recorded_evaluation.errors_holding_still(rig, held_out, scale)}}

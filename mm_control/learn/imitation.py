@@ -14,12 +14,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mm_control import workers
+from mm_control.learn import fitting
 from mm_control.recipe import Recipe
 from mm_control.recorded_evaluation import horizon, motion_scale
 from mm_perception.bundle import Bundle
 from mm_perception.data.episodes import Episodes
-from mm_perception.errors import InputError
 from mm_perception.fusion import METHODS, checked_options
 from mm_perception.fusion.export import export
 from mm_perception.fusion.fit import Fit, best_device
@@ -88,7 +87,7 @@ class Pupil:
             self._standardise.calibrate(torch.from_numpy(first.states))
             self._state_head = nn.Linear(self._method.latent_size, state_size)
             model += [self._standardise, self._state_head]
-        rate = recipe.policy.learning_rate
+        rate = recipe.learning_rate
         self._fit = Fit(model, checkpoint, steps=recipe.steps, learning_rate=rate, seed=recipe.seed)
 
     @property
@@ -98,23 +97,16 @@ class Pupil:
 
     def learn(self, episodes: Episodes, until: int, what: str) -> None:
         """Train on these episodes up to step `until`."""
-        window, settings, device = self._method.window, self._recipe.policy, best_device()
-        jitter = self._recipe.jitter
-        starts = episodes.window_starts(window)
-        if not starts.size:
-            raise InputError(f"No episode has the {window} ticks that memory trains on.")
+        recipe, settings, device = self._recipe, self._recipe.policy, best_device()
+        draw, rig, shown = fitting.windows(episodes, self._method, recipe.batch), recipe.rig, None
+        if settings.sensors:
+            allowed = settings.sensors + rig.required
+            shown = torch.tensor([name in allowed for name in rig.sensors], device=device)
 
         def losses() -> dict[str, Tensor]:
-            drawn = torch.randint(len(starts), (max(self._recipe.batch // window, 2),)).numpy()
-            rows = starts[drawn] + np.arange(window)[:, None]
-
-            def batch(values: np.ndarray) -> Tensor:
-                return torch.from_numpy(values[rows]).to(device)
-
-            readings = {name: batch(values) for name, values in episodes.readings.items()}
-            present = torch.stack([batch(episodes.present[name]) for name in readings], -1)
+            readings, present, sent, rows = draw()
             latents, terms = self._method.unroll(
-                readings, present, batch(episodes.sent), jitter, self._fit.progress
+                readings, present, sent, recipe.jitter, self._fit.progress, shown
             )
             wanted = torch.from_numpy(episodes.chunks(rows, self._length)).to(device).flatten(2)
             error = (self._policy(latents) - wanted[:, None]) / self._policy.reach.clamp(min=1e-6)
@@ -122,14 +114,12 @@ class Pupil:
                 error, 0 * error.detach(), beta=SMOOTH_BELOW
             )
             if episodes.states.size:
-                error = (
-                    self._state_head(latents) - self._standardise(batch(episodes.states))[:, None]
-                )
+                states = self._standardise(torch.from_numpy(episodes.states[rows]).to(device))
+                error = self._state_head(latents) - states[:, None]
                 terms["state"] = settings.state_weight * error.abs().mean()
             return terms
 
-        with workers.progress(f"{what}, on the {device.type.upper()}", until, self.step) as advance:
-            self._fit.run(until, losses, advance)
+        fitting.run(self._fit, until, losses, what)
 
     def bundle(self, episodes: Episodes) -> Bundle:
         """The model as it stands, exported, and checked on these episodes."""

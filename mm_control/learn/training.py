@@ -1,6 +1,7 @@
 """A recipe in, a bundle out: collect or read, fit, export, measure, calibrate, write."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from mm_control import workers
@@ -8,6 +9,8 @@ from mm_control.learn import from_arrays, from_recordings, from_world
 from mm_control.learn.work import work_folder
 from mm_control.recipe import Recipe
 from mm_perception.bundle import Bundle, check_destination
+from mm_perception.data.episodes import Episodes
+from mm_perception.errors import InputError
 from mm_perception.fusion import METHODS, checked_options
 from mm_perception.health.calibration import calibrate
 
@@ -18,15 +21,23 @@ def train(recipe: Recipe, out: Path) -> Bundle:
     METHODS[options.method].check(recipe.rig, options)
     check_destination(out)
     if recipe.rig.world:
-        workers.world(recipe.rig)  # refuses a rig that its world cannot serve
+        world = workers.world(recipe.rig)  # refuses a rig that its world cannot serve
+        if not (world.HAS_EXPERT or recipe.by_reward or recipe.data.path):
+            raise InputError("This world has no expert to imitate. Use policy.learner=ppo.")
     with work_folder(recipe, out) as work:
         if recipe.rig.actions:
-            bundle, episodes = (from_world if recipe.rig.world else from_recordings).train(
-                recipe, work
-            )
+            bundle, episodes = _way(recipe)(recipe, work)
             print("Calibrating the health checks.", file=sys.stderr)
             bundle = calibrate(bundle, episodes)
         else:
             bundle = from_arrays.train(recipe, work)
         bundle.save(out)
     return bundle
+
+
+def _way(recipe: Recipe) -> Callable[[Recipe, Path], tuple[Bundle, Episodes]]:
+    if recipe.by_reward:
+        from mm_control.learn import from_rewards  # the others need no Stable-Baselines3
+
+        return from_rewards.train
+    return from_world.train if recipe.rig.world else from_recordings.train

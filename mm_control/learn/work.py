@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -17,12 +18,15 @@ from mm_perception.files import replacing
 
 T = TypeVar("T")
 
+CURVES = "curves"
+
 
 @contextmanager
 def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
     """A folder beside `out`, for this recipe and data and this process alone.
 
-    It is removed once the block succeeds, or fails on bad input before any fitting.
+    It is removed once the block succeeds, or fails on bad input before any fitting. Its curves
+    stay, in `OUT.curves`.
     """
     out = out.resolve()
     work = out.with_name(f"{out.name}.work") / _identity(recipe)
@@ -31,6 +35,11 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
     try:
         work.mkdir(parents=True, exist_ok=True)
         lock = (work / "lock").open("w")
+        (curves := out.with_name(f"{out.name}.{CURVES}") / work.name).mkdir(
+            parents=True, exist_ok=True
+        )
+        with suppress(FileExistsError):
+            (work / CURVES).symlink_to(os.path.relpath(curves, work))
     except OSError as error:
         raise InputError(f"Cannot write {work}: {error.strerror}. Choose another --out.") from None
     with lock:
@@ -45,6 +54,11 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
                 _remove(work)
             raise
         _remove(work)
+
+
+def curves_folder(checkpoint: Path) -> Path:
+    """Where the fit that keeps this checkpoint logs its curves for TensorBoard."""
+    return checkpoint.parent / CURVES / checkpoint.stem
 
 
 def _identity(recipe: Recipe) -> str:
@@ -69,6 +83,8 @@ def kept(path: Path, kind: type[T], make: Callable[[], T]) -> T:
 
 
 def _remove(work: Path) -> None:
+    curves = (work / CURVES).resolve()
     shutil.rmtree(work)
-    with suppress(OSError):  # it may hold another recipe's work
-        work.parent.rmdir()
+    for folder in work.parent, curves, curves.parent:
+        with suppress(OSError):  # it holds curves, or another recipe's work
+            folder.rmdir()

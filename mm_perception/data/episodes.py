@@ -84,6 +84,12 @@ class Episodes:
         ends = np.append(np.flatnonzero(self.ticks[1:] == 0), len(self) - 1)
         return ends[np.searchsorted(ends, np.arange(len(self)))]
 
+    def windows(self, starts: np.ndarray, length: int, lead: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows [lead + length, window] around these, and which lie within their episode."""
+        offsets = np.arange(-lead, length)[:, None]
+        inside = offsets >= -self.ticks[starts]
+        return starts + offsets * inside, inside
+
     def window_starts(self, length: int) -> np.ndarray:
         """Every row at which `length` ticks of one episode begin."""
         return np.flatnonzero(self.ticks >= length - 1) - (length - 1)

@@ -28,11 +28,13 @@ class Decoder(nn.Module):
     low: Tensor
     high: Tensor
 
-    def __init__(self, sensor: Sensor, given: int, coarse: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, sensor: Sensor, given: int, coarse: tuple[int, ...] = (), *, flat: bool = False
+    ) -> None:
         super().__init__()
-        self.layout, self._shape = sensor.layout, sensor.shape
+        self.layout, self._shape = sensor.shape if flat else sensor.layout, sensor.shape
         self._coarse = coarse or self.layout
-        self.size = math.prod(self._coarse)
+        self.size = math.prod(self._coarse) * (sensor.history or 1)  # it makes them all
         self.network = mlp(given, HIDDEN, 2 * HIDDEN, self.size)
         self.standardise = (Fenced if sensor.kind == "vector" else Standardise)(self.layout[-1])
         self.register_buffer("low", torch.zeros(self.layout[-1]))
@@ -76,8 +78,8 @@ class Decoder(nn.Module):
         return NOMINAL * (made - wanted).square().mean(-1)
 
     def forward(self, code: Tensor) -> Tensor:
-        """Preprocessed readings, within the range that was seen."""
-        values = self.network(code).reshape(-1, *self._coarse)
+        """The newest preprocessed readings, within the range that was seen."""
+        values = self.network(code)[:, : math.prod(self._coarse)].reshape(-1, *self._coarse)
         values = self.standardise.mean + self.standardise.deviation * values
         return self.detailed(values.maximum(self.low).minimum(self.high)).reshape(-1, *self._shape)
 
@@ -159,6 +161,9 @@ def for_sensor(sensor: Sensor, given: int, *, sharp: bool) -> Decoder:
         return LabelDecoder(sensor, given)
     if has_course(sensor):
         return SoundDecoder(sensor, given)
+    if getattr(sensor, "tones", None):
+        return Decoder(sensor, given, flat=True)
     decoder = (PictureDecoder if len(sensor.layout) > 2 else Decoder)(sensor, given)
-    decoder.sharp = sharp and len(sensor.layout) > 1
+    # The median of a pooled picture would leave out whatever is small and moves.
+    decoder.sharp = sharp and len(sensor.layout) > 1 and not getattr(sensor, "pool", None)
     return decoder

@@ -39,8 +39,8 @@ class _Fusion(nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         count = len(self.method.encoders)
         features, mask, memory = inputs[:count], inputs[count], inputs[count + 1 :]
-        latent, fused = self.method(features, mask, *(memory or (mask[:, :0], mask[:, :0])))
-        return (latent, fused.carry) if memory else (latent,)
+        latent, carry = self.method.tick(features, mask, *(memory or (mask[:, :0], mask[:, :0])))
+        return (latent, carry) if memory else (latent,)
 
 
 class _Generator(nn.Module):
@@ -69,9 +69,9 @@ def export(method: Method, heads: Heads, readings: Readings, sent: np.ndarray) -
         graphs[encoder(name)] = _graph(module, {"reading": reading}, ["feature"])
         inputs[f"feature-{name}"] = torch.zeros(2, module.size)
     inputs["mask"], outputs = torch.ones(2, len(rig.sensors)), ["latent"]
-    if method.carry_size:
+    if method.whole_carry_size:
         inputs |= {
-            "carry": torch.zeros(2, method.carry_size),
+            "carry": torch.zeros(2, method.whole_carry_size),
             "sent": torch.zeros(2, rig.action_size),
         }
         outputs.append("next_carry")
@@ -99,14 +99,14 @@ def check(
     encoded = {name: networks.encode(name, its) for name, its in ready.items()}
     graphs = {name: Graph(bundle.graphs[name]) for name in heads}
     # Without memory the ticks are independent, and make one batch.
-    steps = np.arange(count).reshape((-1, 1) if method.carry_size else (1, -1))
+    steps = np.arange(count).reshape((-1, 1) if method.whole_carry_size else (1, -1))
     for subset in evidence.subsets(method.optional, every_up_to=evidence.CHEAP_SUBSETS_UP_TO):
         present = [name for name in rig.sensors if name in subset or name not in method.optional]
         mask = torch.tensor([[float(name in present) for name in rig.sensors]] * steps.shape[1])
-        carry, our_carry = torch.zeros(len(mask), method.carry_size), None
+        carry, our_carry = torch.zeros(len(mask), method.whole_carry_size), None
         for rows in steps:
             given = [x[rows] for x in features]
-            latent, (_, carry) = method(given, mask, carry, torch.from_numpy(sent[rows]))
+            latent, carry = method.tick(given, mask, carry, torch.from_numpy(sent[rows]))
             ours, our_carry = networks.fuse(
                 {n: encoded[n][rows] for n in present}, our_carry, sent[rows[0]]
             )

@@ -27,6 +27,15 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def limit_threads() -> None:
+    """Leave half the cores free.
+
+    Torch's threads spin while they wait. With one on every core, any other busy process makes
+    training ten times slower.
+    """
+    torch.set_num_threads(min(max(joblib.cpu_count() // 2, 1), MAX_THREADS))
+
+
 class Fit:
     """Minimises a model's named losses with AdamW, on one cosine schedule of `steps` steps.
 
@@ -37,12 +46,8 @@ class Fit:
         self, model: nn.Module, checkpoint: Path, *, steps: int, learning_rate: float, seed: int
     ) -> None:
         self._model = model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._checkpoint, self._steps, self._rate, self._seed = (
-            checkpoint,
-            steps,
-            learning_rate,
-            seed,
-        )
+        self.checkpoint = checkpoint
+        self._steps, self._rate, self._seed = steps, learning_rate, seed
         self._optimiser = torch.optim.AdamW(
             model.parameters(), weight_decay=WEIGHT_DECAY, fused=True
         )
@@ -57,9 +62,7 @@ class Fit:
         self, until: int, losses: Callable[[], dict[str, Tensor]], advance: Callable[[int], None]
     ) -> None:
         """Train up to step `until`. `losses` draws a batch, with torch's random numbers."""
-        # Torch's threads spin while they wait. With one on every core, any other busy process
-        # makes training ten times slower.
-        torch.set_num_threads(min(max(joblib.cpu_count() // 2, 1), MAX_THREADS))
+        limit_threads()
         self._model.train()
         saved_at, unproven = time.monotonic(), None if self.step else self._snapshot()
         while self.step < until:
@@ -94,7 +97,7 @@ class Fit:
     def _divergence(self, terms: dict[str, Tensor]) -> InputError:
         lost = [f"the {name} loss is {x.item()}" for name, x in terms.items() if not x.isfinite()]
         cause = ", ".join(lost) or "a gradient is not finite"
-        kept = f" The last good checkpoint is {self._checkpoint}." * self._checkpoint.exists()
+        kept = f" The last good checkpoint is {self.checkpoint}." * self.checkpoint.exists()
         return InputError(
             f"Training diverged at step {self.step}: {cause}. Lower policy.learning_rate.{kept}"
         )
@@ -104,5 +107,5 @@ class Fit:
         return copy.deepcopy(state) | {"step": self.step}
 
     def _save(self, snapshot: dict[str, Any]) -> None:
-        with replacing(self._checkpoint) as file:
+        with replacing(self.checkpoint) as file:
             torch.save(snapshot, file)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mm_perception import evidence
 from mm_perception.documents import Section
 from mm_perception.errors import InputError, check_known
-from mm_perception.fusion import decoders, encoders
+from mm_perception.fusion import decoders, encoders, history
 from mm_perception.fusion.batch import Batch, where
 from mm_perception.fusion.decoders import Decoder
 from mm_perception.fusion.encoders.encoder import Encoder, VectorEncoder
@@ -66,7 +66,7 @@ class Method(nn.Module):
     Options: ClassVar[type[Options]] = Options
     NEEDS_OPTIONAL = True  # whether it is of no use when every sensor is required
     spread = 1.0  # what brings a state's numbers to a size of about 1
-    carry_size = 0
+    carry_size = 0  # of the fusion's own memory
     window = 1  # ticks that training unrolls
 
     def __init__(self, rig: Rig, options: Any) -> None:
@@ -80,8 +80,13 @@ class Method(nn.Module):
         order = list(rig.sensors)
         self._optional = [order.index(name) for name in self.optional]
         self._required = [order.index(name) for name in rig.required]
-        self.feature_sizes = [self.encoders[index].size for index in self._optional]
-        self.context_size = sum(self.encoders[index].size for index in self._required)
+        self._lengths = [sensor.history or 1 for sensor in rig.sensors.values()]
+        self.lead = max(self._lengths) - 1  # ticks that a training window needs before its first
+        pairs = list(zip(self.encoders, self._lengths, strict=True))
+        self._sizes = [part.size * length for part, length in pairs]
+        self._kept = [history.kept_size(part.size, length) for part, length in pairs]
+        self.feature_sizes = [self._sizes[index] for index in self._optional]
+        self.context_size = sum(self._sizes[index] for index in self._required)
         self.latent_size: int = options.latent + self.context_size
         self.weight: float = options.weight if options.supervised else options.weight or 1.0
 
@@ -105,7 +110,7 @@ class Method(nn.Module):
         carry: Tensor,
         sent: Tensor,
     ) -> Fused:
-        """Fuse the optional sensors that are present. This is what is exported.
+        """Fuse the optional sensors that are present.
 
         Features are [batch, size], zero where never read, and `present` has a bool [..., batch, 1]
         for each. Leading axes, which `carry` has too, try several subsets of the same readings.
@@ -124,8 +129,10 @@ class Method(nn.Module):
         self, made: int, given: int = 0, bound: float = LOG_PRECISION
     ) -> nn.ModuleList:
         """An expert for each optional sensor, which takes its feature and `given` more numbers."""
-        parts = [self.encoders[index] for index in self._optional]
-        return nn.ModuleList(Expert(part.size + given, made, part.depth, bound) for part in parts)
+        return nn.ModuleList(
+            Expert(self._sizes[index] + given, made, self.encoders[index].depth, bound)
+            for index in self._optional
+        )
 
     def add_decoders(self, sizes: Iterable[int]) -> None:
         """Make it generative, with a decoder for each optional sensor from a code of each size."""
@@ -162,6 +169,26 @@ class Method(nn.Module):
             return fused.state, fused
         return torch.cat([fused.state, context.expand(*mask.shape[:-1], -1)], -1), fused
 
+    @property
+    def whole_carry_size(self) -> int:
+        """That of `tick`: the fusion's own memory, then each sensor's history."""
+        return self.carry_size + sum(self._kept)
+
+    def tick(
+        self, features: Sequence[Tensor], mask: Tensor, carry: Tensor, sent: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The latent and the next carry, from each encoder's newest features. This is exported."""
+        if not self.lead:
+            latent, fused = self(features, mask, carry, sent)
+            return latent, fused.carry
+        own, *kept = carry.split([self.carry_size, *self._kept], 1)
+        stacks = [
+            history.advance(feature, mask[:, index : index + 1] > 0.5, kept[index])
+            for index, feature in enumerate(features)
+        ]
+        latent, fused = self([stack for stack, _ in stacks], mask, own, sent)
+        return latent, torch.cat([fused.carry, *(its for _, its in stacks)], 1)
+
     def calibrate(
         self, readings: Mapping[str, np.ndarray], present: Mapping[str, np.ndarray]
     ) -> None:
@@ -176,7 +203,7 @@ class Method(nn.Module):
     def in_latent(self, sensor: str, place: int) -> tuple[int, Tensor, Tensor]:
         """Where the latent has one number of a required sensor, and its mean and deviation."""
         index = list(self.rig.sensors).index(sensor)
-        before = sum(self.encoders[other].size for other in self._required if other < index)
+        before = sum(self._sizes[other] for other in self._required if other < index)
         statistics = cast(VectorEncoder, self.encoders[index]).standardise
         row = self.options.latent + before + place
         return row, statistics.mean[place], statistics.deviation[place]
@@ -188,16 +215,23 @@ class Method(nn.Module):
         sent: Tensor,
         jitter: float | None,
         progress: float,
+        shown: Tensor | None = None,
     ) -> tuple[Tensor, Losses]:
         """Latents [time, subset, batch, latent] of training windows [time, batch, ...], and losses.
 
         Each reading is augmented (unless `jitter` is None) and encoded once, and then fused in
-        several subsets of the sensors that are `present` [time, batch, sensor].
+        several subsets of the sensors that are `present` [time, batch, sensor]. The first `lead`
+        ticks only fill the histories. With `shown` [sensor], the latents come from those alone.
         """
-        features = []
-        for name, encoder in zip(self.rig.sensors, self.encoders, strict=True):
+        features, stacked = [], {}
+        for index, (name, encoder) in enumerate(zip(self.rig.sensors, self.encoders, strict=True)):
             seen = readings[name] if jitter is None else encoder.augment(readings[name], jitter)
-            features.append(encoder(seen.flatten(0, 1)).unflatten(0, sent.shape[:2]))
+            feature = encoder(seen.flatten(0, 1)).unflatten(0, sent.shape[:2])
+            span = present[..., index : index + 1], self._lengths[index], self.lead
+            features.append(history.over(feature, *span))
+            if self.decoders:
+                stacked[name] = history.over(readings[name], *span)
+        present, sent = present[self.lead :], sent[self.lead :]
         subsets = self._subsets().to(sent.device)
         masks = self._masks(subsets, sent.shape[1])
         latents = self._follow(features, masks, present, sent)
@@ -207,7 +241,7 @@ class Method(nn.Module):
             batch = Batch(
                 [features[index] for index in self._optional],
                 [present[..., index : index + 1] for index in self._optional],
-                [decoder.target(readings[name]) for decoder, name in targets],
+                [decoder.target(stacked[name]) for decoder, name in targets],
                 self._context(features),
                 sent,
                 subsets[:, self._optional],
@@ -217,6 +251,8 @@ class Method(nn.Module):
             )
             share = self.weight / self.scale()
             losses = {name: share * term for name, term in self.losses(batch).items()}
+        if shown is not None:
+            latents = self._follow(features, masks, present & shown, sent)
         return (latents if self.options.supervised else latents.detach()), losses
 
     def _context(self, features: Sequence[Tensor]) -> Tensor:

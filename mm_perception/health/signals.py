@@ -31,7 +31,7 @@ _EMPTY = {
 
 def _is_empty(kind: str, readings: np.ndarray) -> np.ndarray:
     if kind == "microphone":
-        return readings.max(-1) < np.log(SILENCE) + 1e-3
+        return (readings.max(-1) < np.log(SILENCE) + 1e-3) | ~readings.any(-1)  # bands; tones
     return (np.ptp(readings, axis=-1) if kind == "scan" else np.abs(readings).max(-1)) == 0
 
 

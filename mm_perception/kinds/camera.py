@@ -4,7 +4,7 @@ import array
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.kinds.images import DEFAULT_SIZE, ImageSensor, decompress, raw_pixels
@@ -37,7 +37,10 @@ class Camera(ImageSensor):
     """A camera on someone else's topic, or on a `device` that our driver reads."""
 
     DTYPE = np.uint8
+    LEARNT = ("size", "pool")
 
+    # Blocks of this width and height, whose mean grey is all that is kept. That suits plain scenes.
+    pool: tuple[PositiveInt, PositiveInt] | None = None
     device: str | int | None = None  # a device's path or index, a video file, or a stream's URL
     resolution: tuple[int, int] | None = None  # width and height to ask of the device
     format: str | None = Field(default=None, pattern="^[ -~]{4}$")  # to ask of it, such as MJPG
@@ -46,6 +49,11 @@ class Camera(ImageSensor):
     def _check_device(self) -> Self:
         if self.device is None and (self.resolution or self.format):
             raise InputError("`resolution` and `format` are asked of a `device`. Remove them.")
+        if self.pool and (
+            not self.size
+            or np.any(np.mod(self.size, self.pool) | (self.size < 4 * np.r_[self.pool]))
+        ):
+            raise InputError("`pool` must cut `size` into whole blocks, 4 or more each way.")
         return self
 
     @property
@@ -55,9 +63,11 @@ class Camera(ImageSensor):
 
     @property
     def layout(self) -> tuple[int, ...]:
-        """Height, width, 3."""
+        """Height, width, 3; or the blocks down, those across, 1."""
         width, height = self.size or DEFAULT_SIZE
-        return (height, width, 3)
+        return (
+            (height // self.pool[1], width // self.pool[0], 1) if self.pool else (height, width, 3)
+        )
 
     def decode(self, message: Any) -> np.ndarray:
         """The picture in an Image or a CompressedImage."""
@@ -105,8 +115,24 @@ class Camera(ImageSensor):
             raise InvalidReadingError(
                 f"a picture is uint8, height x width x 3, not {reading.dtype} {reading.shape}"
             )
-        return self.shrink(reading)
+        picture = self.shrink(reading)
+        return self._pooled(picture) if self.pool else picture
+
+    def preprocess_many(self, readings: np.ndarray) -> np.ndarray:
+        """Pictures that are at `size` already are pooled as one tall picture."""
+        if not self.pool or readings.shape[2:0:-1] != self.size:
+            return super().preprocess_many(readings)
+        return self._pooled(readings.reshape(-1, *readings.shape[2:])).reshape(-1, *self.layout)
+
+    def _pooled(self, picture: np.ndarray) -> np.ndarray:
+        import cv2
+
+        blocks = (picture.shape[1::-1] // np.r_[self.pool]).tolist()
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        return cv2.resize(grey, blocks, interpolation=cv2.INTER_AREA)[..., None]
 
     def restore(self, ready: np.ndarray) -> np.ndarray:
         """The picture as bytes."""
+        if self.pool:
+            ready = np.kron(ready, np.ones((*self.pool[::-1], 3)))
         return ready.round().astype(np.uint8)

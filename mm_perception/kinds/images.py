@@ -40,7 +40,7 @@ class ImageSensor(Sensor):
 
     def shrink(self, picture: np.ndarray) -> np.ndarray:
         """The picture at `size`. One that is smaller, or of other proportions, is refused."""
-        (height, width), (our_height, our_width) = picture.shape[:2], self.shape[:2]
+        (height, width), (our_width, our_height) = picture.shape[:2], self.size or DEFAULT_SIZE
         if (height, width) == (our_height, our_width):
             return picture
         check_size(width, height)

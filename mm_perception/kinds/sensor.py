@@ -44,6 +44,9 @@ class Sensor(Section):
     required: bool | None = None  # by default, only joints that the action drives are
     rate: float | None = Field(default=None, gt=0)  # readings a second; training measures it
     max_age: float | None = Field(default=None, gt=0, le=10)  # seconds; by default a few periods
+    history: int | None = Field(
+        default=None, ge=1, le=16
+    )  # ticks whose readings are fused together
 
     @property
     def has_driver(self) -> bool:
@@ -83,6 +86,10 @@ class Sensor(Section):
     @abstractmethod
     def preprocess(self, reading: Any) -> np.ndarray:
         """What the encoder takes, in training and in deployment. Raises InvalidReadingError."""
+
+    def preprocess_many(self, readings: np.ndarray) -> np.ndarray:
+        """The same for a batch that a world has made. Some kinds are quicker at that."""
+        return np.stack([self.preprocess(reading) for reading in readings])
 
     def restore(self, ready: np.ndarray) -> np.ndarray:
         """A reading that preprocesses to about this, which a decoder has made."""

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mm_perception.errors import InvalidReadingError
-from mm_perception.kinds.sensor import LARGEST, Sensor, numbers
+from mm_perception.kinds.sensor import LARGEST, Sensor, finite, numbers
 
 MAX_VALUES = 4096
 
@@ -52,6 +52,10 @@ class Vector(Sensor):
             first = int(usable.argmin())
             raise InvalidReadingError(f"{(self.names or ())[first]} is {values[first]}")
         return values.astype(np.float32)
+
+    def preprocess_many(self, readings: np.ndarray) -> np.ndarray:
+        """All at once."""
+        return finite(readings) if self.kind == "vector" else super().preprocess_many(readings)
 
 
 def field_names(message: Any) -> list[str]:

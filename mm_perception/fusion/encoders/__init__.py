@@ -1,6 +1,6 @@
 """The encoders: a preprocessed reading in, a flat feature out. A sensor's kind chooses its own."""
 
-from mm_perception.fusion.encoders.encoder import Encoder, VectorEncoder
+from mm_perception.fusion.encoders.encoder import Encoder, PooledEncoder, VectorEncoder
 from mm_perception.fusion.encoders.keypoints import KeypointEncoder
 from mm_perception.fusion.encoders.pictures import ClipEncoder, PictureEncoder
 from mm_perception.fusion.encoders.sequences import SeriesEncoder, SoundEncoder, has_course
@@ -18,6 +18,8 @@ _BY_KIND: dict[str, type[Encoder]] = {
 
 def for_sensor(sensor: Sensor, camera_encoder: str, *, acting: bool) -> Encoder:
     """A robot that is `acting` needs to know where things are, so its cameras give keypoints."""
+    if getattr(sensor, "pool", None):
+        return PooledEncoder(sensor)
     pretrained = camera_encoder == "resnet18" and sensor.kind == "camera"
     if isinstance(sensor, ImageSensor) and (acting or pretrained):
         return KeypointEncoder(sensor, pretrained=pretrained)

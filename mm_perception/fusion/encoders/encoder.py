@@ -1,5 +1,7 @@
 """What every encoder does, and the one for plain numbers."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -56,4 +58,24 @@ class VectorEncoder(Encoder):
     def forward(self, readings: Tensor) -> Tensor:
         """Standardised values."""
         features: Tensor = self.standardise(readings)
+        return features
+
+
+class PooledEncoder(Encoder):
+    """A pooled picture's blocks are their own features."""
+
+    depth = 2
+
+    def __init__(self, sensor: Sensor) -> None:
+        super().__init__(sensor)
+        self.size = math.prod(sensor.shape)
+        self.standardise = Standardise(self.size)
+
+    def calibrate(self, readings: Tensor) -> None:
+        """Each block's mean and deviation. One that was hardly ever lit is not blown up."""
+        self.standardise.calibrate(readings.flatten(1), least=1.0)
+
+    def forward(self, readings: Tensor) -> Tensor:
+        """Standardised values."""
+        features: Tensor = self.standardise(readings.flatten(1).float())
         return features

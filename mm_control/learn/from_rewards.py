@@ -1,0 +1,99 @@
+"""Training in a world from its rewards and sensors alone: no teacher, and no true state.
+
+The fusion first learns by its own loss, from random actions. Then it is frozen, or, if it is
+`supervised`, goes on learning together with the policy.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import mm_sim
+from mm_control import collection, workers
+from mm_control.arena import Arena, Film
+from mm_control.conditions import Condition
+from mm_control.learn import fitting, reinforcement, world_evidence
+from mm_control.recipe import MAX_EPISODES, Recipe
+from mm_perception.bundle import Bundle
+from mm_perception.data.episodes import Episodes
+from mm_perception.errors import InputError
+from mm_perception.fusion import METHODS, checked_options
+from mm_perception.fusion.export import export
+from mm_perception.fusion.fit import Fit
+from mm_perception.fusion.method import Losses, Options
+from mm_perception.rig import Rig
+
+PIECE = 320  # ticks of each world in a file of random play
+KEPT_ACTION = 0.5  # the chance that random play goes on with an action
+HEALTHY_EPISODES = 50  # of random play, and as many of the policy's
+
+
+def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
+    """The bundle with its evidence, and episodes that show what is healthy."""
+    rig, first = recipe.rig, world_evidence.first_training_seed(recipe)
+    _options(recipe)
+    worlds = min(mm_sim.kind(rig).AT_ONCE // 4, math.ceil(recipe.pretraining.ticks / PIECE))
+    pieces = range(first, first + math.ceil(recipe.pretraining.ticks / (worlds * PIECE)))
+    paths = {work / f"random-{seed}.npz": seed for seed in pieces}
+    jobs = [partial(_play, rig, worlds, *its) for its in paths.items() if not its[0].exists()]
+    workers.spread("Playing at random", jobs)
+    fitted = partial(_fitted, Episodes.load(list(paths), list(rig.sensors)), work)
+    bundle = fitted("model", recipe)
+    bundle = replace(bundle, evidence=world_evidence.measure(recipe, bundle, work, fitted))
+    count = min(HEALTHY_EPISODES, recipe.evidence.episodes)
+    seeds = range(first + MAX_EPISODES, first + MAX_EPISODES + 2 * count)
+    return bundle, Episodes.load(collection.healthy(bundle, seeds, work), list(rig.sensors))
+
+
+def _options(recipe: Recipe) -> Options:
+    options, learner = checked_options(recipe.fusion), recipe.policy.learner
+    if learner == "ppo":
+        return options
+    if recipe.fusion.get("supervised"):
+        raise InputError(
+            f"{learner} learns from stored latents, so it cannot train the fusion. Use "
+            "policy.learner=ppo, or fusion.supervised=false."
+        )
+    return options.model_copy(update={"supervised": False})
+
+
+def _play(rig: Rig, count: int, path: Path, seed: int) -> None:
+    arena, rng = Arena(rig, count), np.random.default_rng(seed)
+    film, over = Film(arena, complete=True), arena.rows
+    for _ in range(PIECE):
+        for row in over:
+            its = int(rng.integers(world_evidence.FIRST_TRAINING_SEED, 2**62))
+            arena.begin(row, its, Condition("all", rig.optional))
+        film.add(arena.look(arena.rows))
+        kept = rng.random((count, 1)) < KEPT_ACTION
+        outcome = arena.step(
+            arena.rows, np.where(kept, arena.sent, arena.limits.random(rng, count))
+        )
+        over = np.flatnonzero(outcome.ended | outcome.truncated)
+    film.cut().save(path)
+
+
+def _fitted(episodes: Episodes, work: Path, name: str, recipe: Recipe) -> Bundle:
+    options, settings = _options(recipe), recipe.pretraining
+    whose = "" if name == "model" else f" of the {name} baseline"
+    torch.manual_seed(recipe.seed)
+    method = METHODS[options.method](recipe.rig, options)
+    method.calibrate(episodes.readings, episodes.present)
+    steps = settings.steps if method.weight and method.optional else 0
+    if steps:
+        checkpoint, rate = work / f"{name}-fusion.pt", settings.learning_rate
+        fit = Fit(method, checkpoint, steps=steps, learning_rate=rate, seed=recipe.seed)
+        draw = fitting.windows(episodes, method, settings.batch)
+
+        def losses() -> Losses:
+            return method.unroll(*draw()[:3], recipe.jitter, fit.progress)[1]
+
+        fitting.run(fit, steps, losses, f"Fitting the fusion{whose}")
+    policy = reinforcement.learn(recipe, method, episodes, work / f"{name}-policy.pt", whose)
+    bundle = export(method, {"policy": policy}, episodes.readings, episodes.sent)
+    told = recipe.model_copy(update={"fusion": options.model_dump()})
+    return replace(bundle, recipe=told.model_dump(mode="json", exclude={"rig"}))

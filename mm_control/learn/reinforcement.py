@@ -1,0 +1,226 @@
+"""Reinforcement learning on the latent, with Stable-Baselines3's PPO, TD3 and DQN.
+
+When PPO trains the fusion too, the fusion's own loss on the latest rollout joins every update.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import DQN, PPO, TD3
+from stable_baselines3.common import logger
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor, nn
+
+import mm_sim
+from mm_control import workers
+from mm_control.learn import fitting
+from mm_control.learn.perceived import Extractor, Fusing, Perceived
+from mm_control.learn.work import curves_folder
+from mm_control.recipe import Recipe
+from mm_perception.data.episodes import Episodes
+from mm_perception.errors import InputError
+from mm_perception.files import replacing
+from mm_perception.fusion.fit import SAVE_EVERY, best_device, limit_threads
+from mm_perception.fusion.method import Method, total
+from mm_perception.limits import Limits
+
+OFF_POLICY_WORLDS, BUFFER, RANDOM_STEPS = 16, 300_000, 5000
+STEPS_AN_UPDATE = 4  # off-policy
+OWN_SHARE = 0.25  # of a batch: the ticks that the fusion's own loss gets beside it
+SETTLING = 30  # batches from which the normalising layers take their first statistics
+
+
+class _Action(nn.Module):
+    """From -1 to 1, to within the rig's limits."""
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__()
+        self._low, self._high = torch.tensor(np.float32([limits.low, limits.high]))
+
+    def forward(self, action: Tensor) -> Tensor:
+        return self._low + (action.clamp(-1, 1) + 1) / 2 * (self._high - self._low)
+
+
+def learn(
+    recipe: Recipe, method: Method, random_play: Episodes, checkpoint: Path, whose: str
+) -> nn.Module:
+    """The policy: from a latent to the likeliest action, or to a score for each choice.
+
+    If `checkpoint` exists it goes on from there, with new episodes and an empty replay buffer.
+    """
+    limit_threads()
+    torch.distributions.Distribution.set_default_validate_args(False)  # a fifth of a small update
+    settings, fusing = recipe.policy, Fusing(method).to(best_device())
+    _settle(fusing, random_play, recipe.pretraining.batch)
+    usual = mm_sim.kind(recipe.rig).AT_ONCE
+    usual = usual if settings.learner == "ppo" else min(usual, OFF_POLICY_WORLDS)
+    worlds = Perceived(recipe, fusing, settings.worlds or usual)
+    scaled = VecNormalize(worlds, norm_obs=False, gamma=settings.discount)
+    model = _model(recipe, scaled, fusing)
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, best_device(), weights_only=True)
+        model.set_parameters(saved["parameters"])
+        vars(scaled.ret_rms).update(saved["returns"])
+        model.num_timesteps = saved["steps"]
+    done = model.num_timesteps
+    worlds.rng = np.random.default_rng([recipe.seed, done])
+    what = f"Learning to act{whose}, on the {best_device().type.upper()}"
+    if done < recipe.steps:
+        model.set_logger(logger.configure(str(curves_folder(checkpoint)), ["tensorboard"]))
+        with workers.progress(what, recipe.steps, done) as advance:
+            keeper = _Keeper(checkpoint, scaled, advance, recipe.steps)
+            callbacks = [keeper, *([_OwnLoss(recipe, worlds, method)] if worlds.film else [])]
+            model.learn(recipe.steps - done, callbacks, reset_num_timesteps=False)
+        model.logger.close()
+    limits = Limits(recipe.rig)
+    return nn.Sequential(
+        fusing.standardise, *_actor(model), nn.Identity() if limits.choices else _Action(limits)
+    )
+
+
+def _model(recipe: Recipe, env: VecNormalize, fusing: Fusing) -> BaseAlgorithm:
+    settings, count = recipe.policy, env.num_envs
+    network: dict[str, Any] = {
+        "net_arch": [settings.width] * 2,
+        "activation_fn": nn.ReLU,
+        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+    }
+    shared: dict[str, Any] = {
+        "learning_rate": lambda left: recipe.learning_rate * max(left, 0),
+        "gamma": settings.discount,
+        "stats_window_size": max(count, 100),
+        "policy_kwargs": network,
+        "seed": recipe.seed,
+        "device": best_device(),
+    }
+    if settings.learner == "ppo":
+        weights = {key: its.clone() for key, its in fusing.state_dict().items()}
+        if together := fusing.method.options.supervised:
+            network["features_extractor_class"] = Extractor
+            network["features_extractor_kwargs"] = {"fusing": fusing}
+        network["log_std_init"] = np.log(settings.noise)
+        model = PPO(
+            "MultiInputPolicy" if together else "MlpPolicy",
+            env,
+            n_steps=settings.rollout,
+            batch_size=min(recipe.batch, count * settings.rollout),
+            n_epochs=settings.epochs,
+            ent_coef=settings.entropy if recipe.rig.choices else 0.0,
+            **shared,
+        )
+        fusing.load_state_dict(weights)  # PPO has initialised all that it holds
+        return model
+    shared |= {
+        "batch_size": recipe.batch,
+        "buffer_size": min(BUFFER, recipe.steps),
+        "learning_starts": min(RANDOM_STEPS, recipe.steps // 10),
+        "train_freq": 1,
+        "gradient_steps": max(count // STEPS_AN_UPDATE, 1),
+    }
+    if settings.learner == "dqn":
+        return DQN("MlpPolicy", env, n_steps=3, target_update_interval=1000, **shared)
+    deviation = np.full(recipe.rig.action_size, settings.noise / 2)
+    noise = NormalActionNoise(0 * deviation, deviation)
+    return TD3("MlpPolicy", env, tau=0.01, action_noise=noise, **shared)
+
+
+def _actor(model: Any) -> list[nn.Module]:
+    if isinstance(model, PPO):
+        return [model.policy.mlp_extractor.policy_net, model.policy.action_net]
+    return [model.q_net.q_net if isinstance(model, DQN) else model.actor.mu]
+
+
+@torch.no_grad()
+def _settle(fusing: Fusing, episodes: Episodes, batch: int) -> None:
+    """Take the latent's statistics, and before them those of any layer that normalises."""
+    method = fusing.method
+    draw = fitting.windows(episodes, method, batch)
+    for _ in range(SETTLING):
+        _renormalise(method, draw())
+    latents = [method.unroll(*draw()[:3], None, 1)[0][:, 0] for _ in range(SETTLING)]
+    states, _ = torch.cat(latents).split([method.options.latent, method.context_size], -1)
+    standardise, spread = fusing.standardise, states.flatten(0, 1).var(0).mean().sqrt()
+    if method.weight and method.optional:  # or it is untrained, and says nothing yet
+        standardise.mean[: method.options.latent] = states.mean((0, 1))
+        standardise.deviation[: method.options.latent] = spread.clamp(min=1e-3)
+
+
+@torch.no_grad()
+def _renormalise(method: Method, drawn: fitting.Drawn) -> None:
+    for index, (name, encoder) in enumerate(zip(method.rig.sensors, method.encoders, strict=True)):
+        if len(readings := drawn.readings[name][drawn.present[..., index]]) > 1:
+            encoder.train()(readings)
+    method.eval()
+
+
+class _OwnLoss(BaseCallback):
+    """Adds the gradient of the fusion's own loss to each of PPO's."""
+
+    def __init__(self, recipe: Recipe, worlds: Perceived, method: Method) -> None:
+        super().__init__()
+        self._recipe, self._worlds, self._method = recipe, worlds, method
+
+    def _on_training_start(self) -> None:
+        if self._method.weight and self._method.optional:
+            self.model.policy.optimizer.register_step_pre_hook(self._add)
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        assert self._worlds.film
+        ticks = round(OWN_SHARE * self._recipe.batch)
+        self._draw = fitting.windows(self._worlds.film.cut(), self._method, ticks)
+
+    def _on_rollout_start(self) -> None:
+        if self.n_calls:
+            _renormalise(self._method, self._draw())
+
+    def _add(self, *_: Any) -> None:
+        terms = self._method.unroll(*self._draw()[:3], self._recipe.jitter, 1)[1]
+        total(terms.values()).backward()
+        for name, term in terms.items():
+            self.logger.record_mean(f"loss/{name}", term.item())
+
+
+class _Keeper(BaseCallback):
+    """Shows the progress, and keeps the last checkpoint whose weights are all finite."""
+
+    def __init__(
+        self, checkpoint: Path, env: VecNormalize, advance: Callable[[int], None], steps: int
+    ) -> None:
+        super().__init__()
+        self._checkpoint, self._env, self._advance, self._steps = checkpoint, env, advance, steps
+        self._saved_at = time.monotonic()
+
+    def _on_step(self) -> bool:
+        count = self._env.num_envs
+        if (left := self._steps - self.num_timesteps + count) > 0:
+            self._advance(min(count, left))
+        return True
+
+    def _on_rollout_start(self) -> None:
+        if not nn.utils.get_total_norm(self.model.policy.parameters()).isfinite():
+            raise InputError(
+                f"Training diverged at step {self.model.num_timesteps}. Check that the world's "
+                "rewards are finite, and lower policy.learning_rate."
+            )
+        if (
+            time.monotonic() - self._saved_at > SAVE_EVERY
+            or self.model.num_timesteps >= self._steps
+        ):
+            returns = {key: float(value) for key, value in vars(self._env.ret_rms).items()}
+            state = {"parameters": self.model.get_parameters(), "steps": self.model.num_timesteps}
+            with replacing(self._checkpoint) as file:
+                torch.save(state | {"returns": returns}, file)
+            self._saved_at = time.monotonic()
+
+    def _on_training_end(self) -> None:
+        self._on_rollout_start()

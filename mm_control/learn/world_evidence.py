@@ -1,0 +1,58 @@
+"""The evidence of a bundle that was trained in a world: closed-loop, beside its baselines."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import mm_sim
+from mm_control import evaluation
+from mm_control.conditions import Condition, conditions
+from mm_control.learn import baselines
+from mm_control.learn.work import kept
+from mm_control.recipe import MAX_EPISODES, Recipe
+from mm_perception.bundle import Bundle
+from mm_perception.evidence import Evidence, Score, deserving_trust
+
+# The episodes of `mm eval` and `mm run` have seeds below both of these.
+FIRST_EVIDENCE_SEED = 10**10
+FIRST_TRAINING_SEED = 10**15
+SEEDS_A_RUN = 10**6
+
+Scores = dict[str, Score]
+
+
+def first_training_seed(recipe: Recipe) -> int:
+    """Where the seeds of the episodes that a run collects begin."""
+    return FIRST_TRAINING_SEED + recipe.seed * SEEDS_A_RUN
+
+
+def measure(
+    recipe: Recipe, bundle: Bundle, work: Path, fitted: Callable[[str, Recipe], Bundle]
+) -> Evidence:
+    """`fitted` trains the baseline of a name and a recipe, as the bundle was trained."""
+    rig, first = recipe.rig, FIRST_EVIDENCE_SEED + recipe.seed * MAX_EPISODES
+    seeds, tried = range(first, first + recipe.evidence.episodes), conditions(rig)
+    score = partial(evaluation.score, seeds=seeds, guard=False)
+
+    def baseline(name: str, its: Recipe, chosen: list[Condition]) -> Scores:
+        return score(fitted(name, its), chosen, what=f"Evaluating the {name} baseline")
+
+    measures: dict[str, Callable[[], Scores]] = {
+        "model": partial(score, bundle, tried),
+        "still": lambda: {"none": evaluation.score_holding_still(rig, seeds)},
+    }
+    measures |= {its[0]: partial(baseline, *its) for its in baselines.wanted(recipe, tried)}
+    others = {n: kept(work / f"scores-{n}.json", Scores, make) for n, make in measures.items()}
+    scores = others.pop("model")
+    by_subset = {c.sensors: scores[c.name] for c in tried if c.is_subset}
+    floors = [others[name]["none"] for name in ("blind", "still") if name in others]
+    trusted = deserving_trust(by_subset, floors)
+    return Evidence(
+        metric=mm_sim.kind(rig).METRIC,
+        first_seed=first,
+        episodes=len(seeds),
+        scores=scores,
+        baselines=others,
+        trusted=tuple(trusted),
+        untrusted=tuple(subset for subset in by_subset if subset not in trusted),
+    )
