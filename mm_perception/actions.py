@@ -64,7 +64,12 @@ class ActionGroup(Section):
             return given
         if not isinstance(choices := given.get("choices"), list | tuple):
             raise InputError("A discrete action lists its `choices`, such as [stop, left, right].")
-        implied = {"names": ["choice"], "low": [0], "high": [len(choices) - 1], "max_rate": None}
+        implied: dict[str, Any] = {
+            "names": ["choice"],
+            "low": [0],
+            "high": [len(choices) - 1],
+            "max_rate": None,
+        }
         for key, value in implied.items():
             if key in given and not np.array_equal(given[key], value):
                 raise InputError(f"A discrete action has `choices`, and no `{key}`. Remove it.")

@@ -45,7 +45,7 @@ class Copies(Batch):
 
     def begin(self, row: int, seed: int) -> None:
         """Reset that world."""
-        self._worlds[row].reset(seed=seed)
+        self._worlds[row].reset(seed=int(seed))
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Outcome:
         """Step each."""

@@ -1,6 +1,5 @@
 """A world that is written for batches, such as the two games. One alone is a batch of one."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +17,7 @@ class Game(World):
     """It has the sensors `image` and `sound`, or one of them."""
 
     AT_ONCE = 256
-    BATCH: ClassVar[Callable[[int], Batch]]
+    BATCH: ClassVar[Any]  # its Batch, which is made of a count
     SENSORS: ClassVar[dict[str, tuple[dict[str, Any], spaces.Box]]]  # what a rig must say; readings
 
     def __init__(self, rig: Rig) -> None:

@@ -176,7 +176,7 @@ def _sound(games: np.ndarray, rows: np.ndarray, sounds: np.ndarray) -> None:
         game = games[row]
         places = (0, 210), (160, 210), (game.ship - 12, SHIP_Y), (game.ship + 12, SHIP_Y)
         for receiver, (x, y) in enumerate(places):
-            sound, loudest = sounds[index, receiver], 0.0
+            sound, loudest = sounds[index, receiver], np.float32(0)
             for thing in range(SHOT + 1):
                 if game.state[thing]:
                     distance = math.hypot(game.x[thing] - x, game.y[thing] - y)

@@ -105,7 +105,7 @@ class Pendulum(Game):
 
     def __init__(self, rig: Rig) -> None:
         super().__init__(rig)
-        self.action_space = spaces.Box(*np.float32([self._limits.low, self._limits.high]))
+        self.action_space = spaces.Box(*np.array([self._limits.low, self._limits.high], np.float32))
 
     @classmethod
     def check_actions(cls, rig: Rig) -> None:

@@ -52,13 +52,13 @@ class Views(World):
         """Step it."""
         space: Any = self._env.action_space
         if self._limits.choices:
-            given = int(space.start + action[0])
+            given: Any = int(space.start + action[0])
         else:
             given = action.reshape(space.shape).clip(space.low, space.high).astype(space.dtype)
         observation, reward, ended, truncated, info = self._env.step(given)
         self._see(observation)
         self._return += float(reward)
-        enough = self._env.spec and self._env.spec.reward_threshold
+        enough = self._env.spec.reward_threshold if self._env.spec else None
         solved = enough is not None and (ended or truncated) and self._return >= enough
         success = info.get("success", info.get("is_success", solved))
         return float(reward), bool(ended), bool(truncated), bool(success)
@@ -153,7 +153,7 @@ def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
         for module in filter(None, os.environ.get(IMPORTS, "").split(",")):
             import_module(module.strip())
         spec = gymnasium.spec(task)
-        usual = {
+        usual: dict[str, Any] = {
             "max_episode_steps": spec.max_episode_steps or LONGEST,
             "disable_env_checker": True,
         }
@@ -164,5 +164,5 @@ def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
         return gymnasium.make(spec, **usual | options | {"render_mode": "rgb_array"})
     except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise InputError(
-            f"Gymnasium cannot make {task}: {error} Check world.task, world.options and {IMPORTS}."
+            f"Gymnasium cannot make {task} ({error}). Check world.task, world.options and {IMPORTS}."
         ) from None

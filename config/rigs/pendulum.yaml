@@ -2,7 +2,7 @@
 rate: 20
 world: {name: pendulum}
 sensors:
-  image: {kind: camera, size: [60, 60], pool: [3, 3], history: 2}
+  image: {kind: camera, size: [60, 60], pool: [5, 5], history: 2}
   sound:
     kind: vector
     names: [left_hertz, left_amplitude, right_hertz, right_amplitude, top_hertz, top_amplitude]

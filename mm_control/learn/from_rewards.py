@@ -29,7 +29,7 @@ from mm_perception.rig import Rig
 
 PIECE = 320  # ticks of each world in a file of random play
 KEPT_ACTION = 0.5  # the chance that random play goes on with an action
-HEALTHY_EPISODES = 50  # of random play, and as many of the policy's
+HEALTHY_EPISODES = 25  # of random play, and as many of the policy's
 
 
 def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
@@ -65,7 +65,7 @@ def _play(rig: Rig, count: int, path: Path, seed: int) -> None:
     arena, rng = Arena(rig, count), np.random.default_rng(seed)
     film, over = Film(arena, complete=True), arena.rows
     for _ in range(PIECE):
-        for row in over:
+        for row in over.tolist():
             its = int(rng.integers(world_evidence.FIRST_TRAINING_SEED, 2**62))
             arena.begin(row, its, Condition("all", rig.optional))
         film.add(arena.look(arena.rows))
@@ -83,8 +83,7 @@ def _fitted(episodes: Episodes, work: Path, name: str, recipe: Recipe) -> Bundle
     torch.manual_seed(recipe.seed)
     method = METHODS[options.method](recipe.rig, options)
     method.calibrate(episodes.readings, episodes.present)
-    steps = settings.steps if method.weight and method.optional else 0
-    if steps:
+    if method.has_loss and (steps := settings.steps):
         checkpoint, rate = work / f"{name}-fusion.pt", settings.learning_rate
         fit = Fit(method, checkpoint, steps=steps, learning_rate=rate, seed=recipe.seed)
         draw = fitting.windows(episodes, method, settings.batch)

@@ -17,7 +17,8 @@ from mm_perception.fusion.fit import best_device
 from mm_perception.fusion.layers import Standardise
 from mm_perception.fusion.method import Method
 
-STAGGER = 300  # ticks, within which the first episodes are cut, so that the rest are out of step
+# The first episodes are cut after one of these numbers of ticks, so that the rest are out of step.
+STAGGER = range(20, 320, 20)
 
 
 class Fusing(nn.Module):
@@ -36,7 +37,7 @@ class Fusing(nn.Module):
                 method.rig.sensors.items(), method.encoders, strict=True
             )
         ]
-        latent, carry = method.tick(features, mask, seen["-carry"], seen["-sent"])
+        latent, carry = method.tick(features, mask, seen.get("-carry", mask[:, :0]), seen["-sent"])
         return self.standardise(latent), carry
 
     def train(self, mode: bool = True) -> "Fusing":
@@ -71,7 +72,7 @@ class Perceived(VecEnv):
         self._allowed = [n for n in rig.optional if n in (recipe.policy.sensors or rig.optional)]
         self._together = method.options.supervised
         # The fusion's own loss may see what the policy was denied. The paper's does not.
-        self._complete = bool(self._together and method.weight and not method.options.faithful)
+        self._complete = bool(self._together and method.has_loss and not method.options.faithful)
         self.film = Film(self._arena, complete=self._complete) if self._together else None
         self._carry = np.zeros((count, method.whole_carry_size), np.float32)
         self.rng = np.random.default_rng(recipe.seed)
@@ -83,7 +84,7 @@ class Perceived(VecEnv):
                 "carry": self._carry.shape[1],
                 "sent": rig.action_size,
             }
-            observations = spaces.Dict(flat | {f"-{key}": _box(n) for key, n in sizes.items()})
+            observations = spaces.Dict(flat | {f"-{key}": _box(n) for key, n in sizes.items() if n})
         actions = (
             spaces.Discrete(n) if (n := len(rig.choices)) else spaces.Box(-1, 1, (rig.action_size,))
         )
@@ -91,7 +92,7 @@ class Perceived(VecEnv):
 
     def reset(self) -> Any:
         """Begin everywhere."""
-        self._cuts = self.rng.integers(1, STAGGER, self.num_envs)
+        self._cuts = self.rng.choice(STAGGER, self.num_envs)
         return self._next(self._arena.rows)
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -139,9 +140,11 @@ class Perceived(VecEnv):
     def _observe(self, rows: np.ndarray, ready: Ready) -> tuple[Any, np.ndarray]:
         seen = {name: its.reshape(len(rows), -1) for name, its in ready.items()}
         seen["-mask"] = self._arena.present[rows].astype(np.float32)
-        seen["-carry"], seen["-sent"] = self._carry[rows], self._arena.sent[rows]
-        if self._together and not self._carry.size:
-            return seen, seen["-carry"]
+        seen["-sent"] = self._arena.sent[rows]
+        if self._carry.size:
+            seen["-carry"] = self._carry[rows]
+        elif self._together:
+            return seen, self._carry[rows]
         given = {key: torch.from_numpy(its).to(best_device()) for key, its in seen.items()}
         latents, carry = (its.cpu().numpy() for its in self._fusing(given))
         return seen if self._together else latents, carry
@@ -167,5 +170,5 @@ class Perceived(VecEnv):
 
 
 def _box(size: Any, dtype: Any = np.float32) -> spaces.Box:
-    limits = (0, 255) if dtype == np.uint8 else (-np.inf, np.inf)
-    return spaces.Box(*limits, (int(size),), dtype)
+    low, high = (0, 255) if dtype == np.uint8 else (-np.inf, np.inf)
+    return spaces.Box(low, high, (int(size),), dtype)

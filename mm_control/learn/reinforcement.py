@@ -3,6 +3,7 @@
 When PPO trains the fusion too, the fusion's own loss on the latest rollout joins every update.
 """
 
+import copy
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -42,7 +43,7 @@ class _Action(nn.Module):
 
     def __init__(self, limits: Limits) -> None:
         super().__init__()
-        self._low, self._high = torch.tensor(np.float32([limits.low, limits.high]))
+        self._low, self._high = torch.tensor(np.array([limits.low, limits.high], np.float32))
 
     def forward(self, action: Tensor) -> Tensor:
         return self._low + (action.clamp(-1, 1) + 1) / 2 * (self._high - self._low)
@@ -58,12 +59,12 @@ def learn(
     limit_threads()
     torch.distributions.Distribution.set_default_validate_args(False)  # a fifth of a small update
     settings, fusing = recipe.policy, Fusing(method).to(best_device())
-    _settle(fusing, random_play, recipe.pretraining.batch)
     usual = mm_sim.kind(recipe.rig).AT_ONCE
     usual = usual if settings.learner == "ppo" else min(usual, OFF_POLICY_WORLDS)
     worlds = Perceived(recipe, fusing, settings.worlds or usual)
     scaled = VecNormalize(worlds, norm_obs=False, gamma=settings.discount)
     model = _model(recipe, scaled, fusing)
+    _settle(fusing, random_play, recipe.pretraining.batch)
     if checkpoint.exists():
         saved = torch.load(checkpoint, best_device(), weights_only=True)
         model.set_parameters(saved["parameters"])
@@ -101,8 +102,11 @@ def _model(recipe: Recipe, env: VecNormalize, fusing: Fusing) -> BaseAlgorithm:
         "device": best_device(),
     }
     if settings.learner == "ppo":
-        weights = {key: its.clone() for key, its in fusing.state_dict().items()}
-        if together := fusing.method.options.supervised:
+        # PPO initialises all that it holds, which suits a fusion that has learnt nothing yet.
+        method = fusing.method
+        kept: Any = method if method.has_loss and recipe.pretraining.steps else method.encoders
+        weights = copy.deepcopy(kept.state_dict())
+        if together := method.options.supervised:
             network["features_extractor_class"] = Extractor
             network["features_extractor_kwargs"] = {"fusing": fusing}
         network["log_std_init"] = np.log(settings.noise)
@@ -115,7 +119,7 @@ def _model(recipe: Recipe, env: VecNormalize, fusing: Fusing) -> BaseAlgorithm:
             ent_coef=settings.entropy if recipe.rig.choices else 0.0,
             **shared,
         )
-        fusing.load_state_dict(weights)  # PPO has initialised all that it holds
+        kept.load_state_dict(weights)
         return model
     shared |= {
         "batch_size": recipe.batch,
@@ -147,9 +151,8 @@ def _settle(fusing: Fusing, episodes: Episodes, batch: int) -> None:
     latents = [method.unroll(*draw()[:3], None, 1)[0][:, 0] for _ in range(SETTLING)]
     states, _ = torch.cat(latents).split([method.options.latent, method.context_size], -1)
     standardise, spread = fusing.standardise, states.flatten(0, 1).var(0).mean().sqrt()
-    if method.weight and method.optional:  # or it is untrained, and says nothing yet
-        standardise.mean[: method.options.latent] = states.mean((0, 1))
-        standardise.deviation[: method.options.latent] = spread.clamp(min=1e-3)
+    standardise.mean[: method.options.latent] = states.mean((0, 1))
+    standardise.deviation[: method.options.latent] = spread.clamp(min=1e-3)
 
 
 @torch.no_grad()
@@ -168,7 +171,7 @@ class _OwnLoss(BaseCallback):
         self._recipe, self._worlds, self._method = recipe, worlds, method
 
     def _on_training_start(self) -> None:
-        if self._method.weight and self._method.optional:
+        if self._method.has_loss:
             self.model.policy.optimizer.register_step_pre_hook(self._add)
 
     def _on_step(self) -> bool:

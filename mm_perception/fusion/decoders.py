@@ -25,20 +25,24 @@ class Decoder(nn.Module):
 
     # Whether it makes the median, by absolute errors. The mean of many is a blur that is like none.
     sharp = False
+    least = 0.0  # deviation of a channel, as a share of the typical one
     low: Tensor
     high: Tensor
 
-    def __init__(
-        self, sensor: Sensor, given: int, coarse: tuple[int, ...] = (), *, flat: bool = False
-    ) -> None:
+    def __init__(self, sensor: Sensor, given: int, coarse: tuple[int, ...] = ()) -> None:
         super().__init__()
-        self.layout, self._shape = sensor.shape if flat else sensor.layout, sensor.shape
+        self.layout, self._shape = self.axes(sensor), sensor.shape
         self._coarse = coarse or self.layout
         self.size = math.prod(self._coarse) * (sensor.history or 1)  # it makes them all
         self.network = mlp(given, HIDDEN, 2 * HIDDEN, self.size)
         self.standardise = (Fenced if sensor.kind == "vector" else Standardise)(self.layout[-1])
         self.register_buffer("low", torch.zeros(self.layout[-1]))
         self.register_buffer("high", torch.zeros(self.layout[-1]))
+
+    @staticmethod
+    def axes(sensor: Sensor) -> tuple[int, ...]:
+        """Those of a reading. The last is the channel, which has statistics of its own."""
+        return sensor.layout
 
     @property
     def terms(self) -> float:
@@ -56,7 +60,7 @@ class Decoder(nn.Module):
     def calibrate(self, readings: Tensor) -> None:
         """Take each channel's statistics and range from [samples, *sensor.shape]."""
         values = self.simplified(readings.reshape(-1, *self.layout))
-        self.standardise.calibrate(values)
+        self.standardise.calibrate(values, self.least)
         self.low[:], self.high[:] = values.reshape(-1, self.layout[-1]).aminmax(dim=0)
 
     def target(self, readings: Tensor) -> Tensor:
@@ -82,6 +86,17 @@ class Decoder(nn.Module):
         values = self.network(code)[:, : math.prod(self._coarse)].reshape(-1, *self._coarse)
         values = self.standardise.mean + self.standardise.deviation * values
         return self.detailed(values.maximum(self.low).minimum(self.high)).reshape(-1, *self._shape)
+
+
+class FlatDecoder(Decoder):
+    """For pooled pictures and tones. Each value counts alike, so that a small thing is not lost."""
+
+    least = 0.25
+
+    @staticmethod
+    def axes(sensor: Sensor) -> tuple[int, ...]:
+        """Only channels."""
+        return (math.prod(sensor.layout),)
 
 
 class PictureDecoder(Decoder):
@@ -161,9 +176,8 @@ def for_sensor(sensor: Sensor, given: int, *, sharp: bool) -> Decoder:
         return LabelDecoder(sensor, given)
     if has_course(sensor):
         return SoundDecoder(sensor, given)
-    if getattr(sensor, "tones", None):
-        return Decoder(sensor, given, flat=True)
+    if getattr(sensor, "tones", None) or getattr(sensor, "pool", None):
+        return FlatDecoder(sensor, given)
     decoder = (PictureDecoder if len(sensor.layout) > 2 else Decoder)(sensor, given)
-    # The median of a pooled picture would leave out whatever is small and moves.
-    decoder.sharp = sharp and len(sensor.layout) > 1 and not getattr(sensor, "pool", None)
+    decoder.sharp = sharp and len(sensor.layout) > 1
     return decoder

@@ -116,7 +116,7 @@ def check(
             }
             for what, (got, wanted) in results.items():
                 apart = np.abs(got - wanted.numpy()).max()
-                if not apart <= TOLERANCE * max(wanted.abs().max(), 1):
+                if not apart <= TOLERANCE * max(float(wanted.abs().max()), 1):
                     raise ExportError(
                         f"With the sensors {present}, the exported {what} differs from torch's by "
                         f"{apart:.3g}. No bundle was written."

@@ -170,6 +170,11 @@ class Method(nn.Module):
         return torch.cat([fused.state, context.expand(*mask.shape[:-1], -1)], -1), fused
 
     @property
+    def has_loss(self) -> bool:
+        """Whether it learns by a loss of its own."""
+        return bool(self.weight and self.optional)
+
+    @property
     def whole_carry_size(self) -> int:
         """That of `tick`: the fusion's own memory, then each sensor's history."""
         return self.carry_size + sum(self._kept)
@@ -236,7 +241,7 @@ class Method(nn.Module):
         masks = self._masks(subsets, sent.shape[1])
         latents = self._follow(features, masks, present, sent)
         states, losses = latents[..., : self.options.latent], Losses()
-        if self.weight and self.optional:
+        if self.has_loss:
             targets = zip(self.decoders, self.optional, strict=False)
             batch = Batch(
                 [features[index] for index in self._optional],

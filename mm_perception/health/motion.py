@@ -32,7 +32,13 @@ class Motion:
     """Follows the robot. With no `seen` range, as when calibrating, every pose is familiar."""
 
     def __init__(self, rig: Rig, seen: Range | None = None) -> None:
-        own = [n for n, s in rig.sensors.items() if senses_itself(rig, n) and s.kind != "imu"]
+        # A world's vectors change only when something in it moves, so they all bear witness.
+        own = [
+            name
+            for name, its in rig.sensors.items()
+            if (senses_itself(rig, name) and its.kind != "imu")
+            or (rig.world and its.kind == "vector")
+        ]
         self.positions = [name for name in own if not gives_speeds(rig, name)]
         self.slices: dict[str, slice] = {}
         end = 0

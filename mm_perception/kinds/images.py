@@ -5,7 +5,7 @@ OpenCV and Pillow are imported where they are used, so that the guard starts wit
 
 import io
 import math
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -25,7 +25,7 @@ class ImageSensor(Sensor):
 
     TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
     TOPIC = "/image_raw"
-    LEARNT = ("size",)
+    LEARNT: ClassVar[tuple[str, ...]] = ("size",)
 
     size: tuple[Side, Side] | None = None  # width, height
 
