@@ -1,13 +1,6 @@
-# Win the game from rewards alone. The fusion is fitted on random play and frozen, and the policy
-# lacks a sensor in two episodes of three. The papers' protocol is policy.unplugged=0.
+# Win the game from rewards alone. PPO trains the fusion too, and lacks a sensor in two episodes of
+# three.
 rig: hyperhot
-fusion:
-  method: gmc
-  supervised: false
-  dropout: false
-  subsets: false
-  reconstruction: true
-  latent: 64
-  sensor_weights: {image: 5, sound: 3}
-pretraining: {ticks: 200000, steps: 3000}
-policy: {learner: ppo, steps: 5000000, epochs: 2, unplugged: 0.67}
+fusion: {method: f2c, latent: 64}
+pretraining: {ticks: 40000}
+policy: {learner: ppo, steps: 12000000, epochs: 2, unplugged: 0.67}

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from mm_control.arena import Arena, Film, Ready
 from mm_control.conditions import Condition
+from mm_control.learn.reward_scale import RewardScale
 from mm_control.learn.world_evidence import FIRST_TRAINING_SEED
 from mm_control.recipe import Recipe
 from mm_perception.fusion.fit import best_device
@@ -30,15 +31,20 @@ class Fusing(nn.Module):
 
     def forward(self, seen: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The scaled latent, and the next carry."""
-        method, mask = self.method, seen["-mask"]
-        features = [
-            encoder(seen[name].reshape(-1, *sensor.shape))
-            for (name, sensor), encoder in zip(
-                method.rig.sensors.items(), method.encoders, strict=True
-            )
-        ]
-        latent, carry = method.tick(features, mask, seen.get("-carry", mask[:, :0]), seen["-sent"])
+        mask = seen["-mask"]
+        given = self._features(seen), mask, seen.get("-carry", mask[:, :0]), seen["-sent"]
+        latent, carry = self.method.tick(*given)
         return self.standardise(latent), carry
+
+    def carry(self, seen: dict[str, Tensor]) -> Tensor:
+        """The next carry alone. Histories need no fusion for that."""
+        if self.method.carry_size:
+            return self.forward(seen)[1]
+        return self.method.stacked(self._features(seen), seen["-mask"], seen["-carry"])[1]
+
+    def _features(self, seen: dict[str, Tensor]) -> list[Tensor]:
+        pairs = zip(self.method.rig.sensors.items(), self.method.encoders, strict=True)
+        return [encoder(seen[name].reshape(-1, *its.shape)) for (name, its), encoder in pairs]
 
     def train(self, mode: bool = True) -> "Fusing":
         """It stays as deployed, or PPO would compare two different policies."""
@@ -76,6 +82,7 @@ class Perceived(VecEnv):
         self.film = Film(self._arena, complete=self._complete) if self._together else None
         self._carry = np.zeros((count, method.whole_carry_size), np.float32)
         self.rng = np.random.default_rng(recipe.seed)
+        self.scale = RewardScale(count, recipe.policy.discount)
         observations: spaces.Space = _box(method.latent_size)
         if self._together:
             flat = {n: _box(np.prod(s.shape), s.DTYPE) for n, s in rig.sensors.items()}
@@ -117,7 +124,7 @@ class Perceived(VecEnv):
                 its = {key: x[at] for key, x in last.items()} if self._together else last[at]
                 infos[row] |= {"terminal_observation": its, "TimeLimit.truncated": True}
         self._cuts[over] = 0
-        return self._next(np.flatnonzero(over)), outcome.rewards.astype(np.float32), over, infos
+        return self._next(np.flatnonzero(over)), self.scale(outcome.rewards, over), over, infos
 
     def _next(self, beginning: np.ndarray) -> Any:
         arena = self._arena
@@ -146,8 +153,10 @@ class Perceived(VecEnv):
         elif self._together:
             return seen, self._carry[rows]
         given = {key: torch.from_numpy(its).to(best_device()) for key, its in seen.items()}
-        latents, carry = (its.cpu().numpy() for its in self._fusing(given))
-        return seen if self._together else latents, carry
+        if self._together:
+            return seen, self._fusing.carry(given).cpu().numpy()
+        latents, carry = self._fusing(given)
+        return latents.cpu().numpy(), carry.cpu().numpy()
 
     def close(self) -> None:
         """There is nothing to free."""

@@ -16,7 +16,6 @@ from stable_baselines3.common import logger
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
 import mm_sim
@@ -62,13 +61,12 @@ def learn(
     usual = mm_sim.kind(recipe.rig).AT_ONCE
     usual = usual if settings.learner == "ppo" else min(usual, OFF_POLICY_WORLDS)
     worlds = Perceived(recipe, fusing, settings.worlds or usual)
-    scaled = VecNormalize(worlds, norm_obs=False, gamma=settings.discount)
-    model = _model(recipe, scaled, fusing)
+    model = _model(recipe, worlds, fusing)
     _settle(fusing, random_play, recipe.pretraining.batch)
     if checkpoint.exists():
         saved = torch.load(checkpoint, best_device(), weights_only=True)
         model.set_parameters(saved["parameters"])
-        vars(scaled.ret_rms).update(saved["returns"])
+        worlds.scale.ended = saved["scale"]
         model.num_timesteps = saved["steps"]
     done = model.num_timesteps
     worlds.rng = np.random.default_rng([recipe.seed, done])
@@ -76,7 +74,7 @@ def learn(
     if done < recipe.steps:
         model.set_logger(logger.configure(str(curves_folder(checkpoint)), ["tensorboard"]))
         with workers.progress(what, recipe.steps, done) as advance:
-            keeper = _Keeper(checkpoint, scaled, advance, recipe.steps)
+            keeper = _Keeper(checkpoint, worlds, advance, recipe.steps)
             callbacks = [keeper, *([_OwnLoss(recipe, worlds, method)] if worlds.film else [])]
             model.learn(recipe.steps - done, callbacks, reset_num_timesteps=False)
         model.logger.close()
@@ -86,7 +84,7 @@ def learn(
     )
 
 
-def _model(recipe: Recipe, env: VecNormalize, fusing: Fusing) -> BaseAlgorithm:
+def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
     settings, count = recipe.policy, env.num_envs
     network: dict[str, Any] = {
         "net_arch": [settings.width] * 2,
@@ -197,7 +195,7 @@ class _Keeper(BaseCallback):
     """Shows the progress, and keeps the last checkpoint whose weights are all finite."""
 
     def __init__(
-        self, checkpoint: Path, env: VecNormalize, advance: Callable[[int], None], steps: int
+        self, checkpoint: Path, env: Perceived, advance: Callable[[int], None], steps: int
     ) -> None:
         super().__init__()
         self._checkpoint, self._env, self._advance, self._steps = checkpoint, env, advance, steps
@@ -219,10 +217,9 @@ class _Keeper(BaseCallback):
             time.monotonic() - self._saved_at > SAVE_EVERY
             or self.model.num_timesteps >= self._steps
         ):
-            returns = {key: float(value) for key, value in vars(self._env.ret_rms).items()}
             state = {"parameters": self.model.get_parameters(), "steps": self.model.num_timesteps}
             with replacing(self._checkpoint) as file:
-                torch.save(state | {"returns": returns}, file)
+                torch.save(state | {"scale": self._env.scale.ended}, file)
             self._saved_at = time.monotonic()
 
     def _on_training_end(self) -> None:

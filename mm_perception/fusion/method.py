@@ -186,13 +186,19 @@ class Method(nn.Module):
         if not self.lead:
             latent, fused = self(features, mask, carry, sent)
             return latent, fused.carry
-        own, *kept = carry.split([self.carry_size, *self._kept], 1)
-        stacks = [
-            history.advance(feature, mask[:, index : index + 1] > 0.5, kept[index])
-            for index, feature in enumerate(features)
-        ]
-        latent, fused = self([stack for stack, _ in stacks], mask, own, sent)
-        return latent, torch.cat([fused.carry, *(its for _, its in stacks)], 1)
+        stacks, kept = self.stacked(features, mask, carry[:, self.carry_size :])
+        latent, fused = self(stacks, mask, carry[:, : self.carry_size], sent)
+        return latent, torch.cat([fused.carry, kept], 1)
+
+    def stacked(
+        self, features: Sequence[Tensor], mask: Tensor, kept: Tensor
+    ) -> tuple[Sequence[Tensor], Tensor]:
+        """Each sensor's feature with its history, and what to keep of them all."""
+        here = (mask > 0.5).split(1, 1)
+        stacks, parts = zip(
+            *map(history.advance, features, here, kept.split(self._kept, 1)), strict=True
+        )
+        return stacks, torch.cat(parts, 1)
 
     def calibrate(
         self, readings: Mapping[str, np.ndarray], present: Mapping[str, np.ndarray]

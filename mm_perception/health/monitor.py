@@ -15,7 +15,7 @@ class Monitor:
         self.motion = motion.Motion(rig, thresholds.range)
 
         def frozen(name: str, limits: Stillness) -> stillness.Check:
-            own = motion.senses_itself(rig, name) or not self.motion.slices
+            own = motion.senses_itself(rig, name) or not self.motion.witnesses(name)
             cause = "the robot was told to move" if own else "the robot moved"
             return stillness.Check(limits, stillness.Run(self.motion), cause)
 

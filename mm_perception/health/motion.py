@@ -65,6 +65,10 @@ class Motion:
             self._high[self.posed] = (seen.high.unpack() + margin)[self.posed]
             self._stride = seen.stride.unpack()
 
+    def witnesses(self, name: str) -> bool:
+        """Whether any other sensor measures the motion."""
+        return bool(self.slices.keys() - {name})
+
     def spans(self, seen: Range) -> np.ndarray:
         """Each channel's scale. A joint that hardly moved spans only its noise, so it borrows."""
         spans = (seen.high.unpack() - seen.low.unpack()).astype(float)

@@ -131,7 +131,7 @@ def calibrate(
     longest = float(np.quantile(ages, 0.99))
     rests = longest > NOISY_SECONDS / 2 + 2 * period
     own = motions.senses_itself(rig, name)
-    least = _least_commanded(rig, name, sent) if own else _least_seen(rig, seen, sent, exact)
+    least = _least_commanded(rig, name, sent) if own else _least_seen(rig, name, seen, sent, exact)
     if sensor.kind == "microphone" or (sensor.kind == "vector" and not own and rests):
         least[:] = np.inf  # a bumper, say, which owes the robot's motion nothing
     lag = (0.0 if own else WORLD_LAG * period) if rig.world else LAG
@@ -149,10 +149,10 @@ def calibrate(
     )
 
 
-def _least_seen(rig: Rig, seen: Range, sent: np.ndarray, exact: bool) -> np.ndarray:
+def _least_seen(rig: Rig, name: str, seen: Range, sent: np.ndarray, exact: bool) -> np.ndarray:
     """The travel that a sensor of the world must show: measured, or else commanded."""
     motion, share = Motion(rig), REPEAT_SPAN if exact else STILL_SPAN
-    if not motion.slices:
+    if not motion.witnesses(name):
         return _least_commanded(rig, "", sent) * share / REPEAT_SPAN
     least = np.where(seen.high.unpack() > seen.low.unpack(), share * motion.spans(seen), np.inf)
     least[motion.measured.stop :] = np.inf
