@@ -12,10 +12,10 @@ demo:
 	@$(PYTHON) scripts/setup_venv.py
 	$(BIN)/mm demo
 
-# Tests of a graph that runs in real time get the machine to themselves.
+# Tests that a busy machine would fail get it to themselves. The rest often wait, so three run at once.
 test:
 	@$(MAKE) --no-print-directory -j 2 lint test-tools
-	$(BIN)/pytest -m "not realtime" -n 2 --dist loadfile
+	$(BIN)/pytest -m "not realtime" -n 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/pytest -m realtime
 
 test-tools: setup

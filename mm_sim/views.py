@@ -164,5 +164,5 @@ def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
         return gymnasium.make(spec, **usual | options | {"render_mode": "rgb_array"})
     except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise InputError(
-            f"Gymnasium cannot make {task} ({error}). Check world.task, world.options and {IMPORTS}."
+            f"Gymnasium cannot make {task} ({error}). Check the rig's `world`, and {IMPORTS}."
         ) from None

@@ -12,8 +12,6 @@ import pytest
 
 from mm_control.arguments import ARGUMENTS
 
-pytestmark = pytest.mark.realtime
-
 # Not `launch`: from the checkout, that name finds the launch/ folder.
 pytest.importorskip("launch_ros", reason="launch_ros comes with a ROS 2 install, not from PyPI")
 pytest.importorskip("ros2launch", reason="ros2launch comes with a ROS 2 install, not from PyPI")

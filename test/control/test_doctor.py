@@ -20,8 +20,6 @@ from mm_control.nodes.client import Client
 from mm_control.supervisor import drivers
 from mm_perception.rig import Rig
 
-pytestmark = pytest.mark.realtime
-
 EPOCH = 1.8e9  # the system's clock at steady time 0
 TIMES = np.arange(1, 91) / 30
 JOINTS = {"kind": "joints", "topic": "/joint_states", "names": ["elbow"]}
@@ -196,6 +194,7 @@ def examined(mm, *arguments):
     return document["ok"], found
 
 
+@pytest.mark.realtime
 def test_f12_each_fault_of_a_robot_is_told_apart_with_its_remedy(mm, tmp_path, robot):
     sensors = {
         "absent": JOINTS | {"topic": f"{robot}/jionts"},
@@ -219,6 +218,7 @@ def test_f12_each_fault_of_a_robot_is_told_apart_with_its_remedy(mm, tmp_path, r
         assert words in finding["message"]
 
 
+@pytest.mark.realtime
 def test_a_sound_robot_passes_while_its_drivers_already_run(mm, tmp_path, robot):
     file, namespace = str(tmp_path / "a.avi"), f"doctor_{os.getpid()}"
     writer = cv2.VideoWriter(file, cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 48))

@@ -65,8 +65,8 @@ def echo(fusion, discrete=False, **policy):
     return Recipe(
         rig=rig,
         fusion=fusion,
-        pretraining={"ticks": 300, "steps": 60, "batch": 32},
-        policy=usual | {"learning_rate": 5e-3, "discount": 0.1} | policy,
+        pretraining={"ticks": 300, "steps": 40, "batch": 32},
+        policy=usual | {"learning_rate": 3e-3, "discount": 0.1} | policy,
         evidence={"episodes": 4},
     )
 
@@ -87,8 +87,8 @@ def test_a_policy_learns_by_sight_on_a_frozen_latent_and_acts_by_ear(tmp_path, l
 
 @pytest.mark.parametrize("method", METHODS)
 def test_any_fusion_and_ppo_learn_together_while_sensors_drop_out(tmp_path, method):
-    fusion = {"method": method, "dropout": True, "latent": 4}
-    recipe = echo(fusion, True, dropout=0.4, steps=900, epochs=2, learning_rate=3e-3)
+    fusion = {"method": method, "dropout": True}
+    recipe = echo(fusion, True, dropout=0.3, steps=900, epochs=2, width=32, entropy=0.1)
     scores = training.train(recipe, tmp_path / "bundle").evidence.scores
     assert min(scores[name].mean for name in ("all", "sight", "hearing")) > 7
 

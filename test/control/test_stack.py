@@ -18,9 +18,9 @@ from stacks import running
 from std_msgs.msg import String
 from toys import toy_arrays, train
 
+import mm_sim
+from mm_control import Agent
 from mm_perception.errors import InputError
-
-pytestmark = pytest.mark.realtime
 
 CAMERAS = ("left", "right", "wrist")
 
@@ -140,14 +140,19 @@ def test_deactivating_the_guard_sends_the_stop_and_then_nothing(stack):
     assert last[1].stop
 
 
-def test_lockstep_plays_just_what_the_agent_does(agent, world):
-    with running("pace:=lockstep", "seed:=5", "sensors:=right") as stack:
+@pytest.mark.parametrize(
+    ("bundle", "sensor"), [("metaworld", "right"), ("hyperhot", "sound"), ("pendulum", "image")]
+)
+def test_lockstep_plays_just_what_the_agent_does(bundle, sensor):
+    with running(f"bundle:={bundle}", "pace:=lockstep", "seed:=5", f"sensors:={sensor}") as stack:
         steps = stack.client.listen("world_step", "mm_msgs/msg/WorldStep")
         stack.until(lambda: steps)
         seed = steps[0][1].seed + 1  # the first episode that is heard from its start
         stack.until(lambda: steps[-1][1].seed > seed)
     live = {step.step: list(step.applied) for _, step in steps if step.seed == seed and step.step}
-    world.plugged, actions = ("right", "hand"), []
+    agent = Agent.load(bundle)
+    world = mm_sim.make(agent.rig)
+    world.plugged, actions = (sensor, *agent.rig.required), []
     readings, ended, truncated = world.reset(seed=seed)[0], False, False
     while not (ended or truncated):
         actions.append(agent.step(readings).action)
@@ -231,6 +236,7 @@ def test_a_stock_node_with_default_settings_sees_the_stack():
     assert subprocess.check_output(command, env=environment, text=True) == "rgb8 left_optical 64\n"
 
 
+@pytest.mark.realtime
 def test_the_demo_carries_on_holds_resumes_and_draws_it(tmp_path):
     sparse = "from mm_control import animation, cli; animation.EVERY = 12; cli.main()"
     command = [sys.executable, "-c", sparse, "demo"]

@@ -24,8 +24,6 @@ from mm_perception.nodes.stack_node import ERROR
 from mm_perception.rig import Rig
 from mm_perception.session import Session
 
-pytestmark = pytest.mark.realtime
-
 PATIENCE = 60
 PASSWORD = "hunter2"
 RED, BLUE = 0, 2
@@ -211,6 +209,7 @@ def test_f4_hung_reads_are_replaced_and_leave_nothing_behind():
     until(lambda: not readers(os.getpid()))
 
 
+@pytest.mark.realtime
 def test_f4_a_device_that_hangs_as_it_opens_is_tried_again(tmp_path):
     os.mkfifo(path := tmp_path / "camera.avi")
     with driving(path, to_open=2) as driver:
@@ -238,6 +237,7 @@ def test_f4_a_signal_in_a_hung_read_ends_the_node_and_its_reader(tmp_path, endin
     assert PASSWORD not in (tmp_path / "log").read_text() + str(report)
 
 
+@pytest.mark.realtime
 def test_f5_a_slow_consumer_gets_the_newest_picture():
     with Stream() as stream, driving(stream.url) as driver:
         fresh(driver)

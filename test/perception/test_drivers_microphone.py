@@ -24,8 +24,6 @@ from mm_perception.drivers.microphone import choose
 from mm_perception.kinds.microphone import SAMPLE_RATE
 from mm_perception.rig import Rig
 
-pytestmark = pytest.mark.realtime
-
 PATIENCE = 60
 TONES = {"desk": 1000, "desk_far": 400}  # the one name is part of the other
 
@@ -109,6 +107,7 @@ def heard(driver):
                 return pytest.approx(pitch(window), abs=8)
 
 
+@pytest.mark.realtime
 def test_f9_a_replugged_microphone_is_found_by_name_while_another_streams_on(servers):
     near, far = servers
     with driving("desk_far") as other:
@@ -130,6 +129,7 @@ def test_f9_a_replugged_microphone_is_found_by_name_while_another_streams_on(ser
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(44_100, 1), (48_000, 2)])
+@pytest.mark.realtime
 def test_f10_a_tone_keeps_its_pitch_at_the_rate_and_channels_of_the_device(servers, rate, channels):
     servers[0].start()
     with driving("desk", sample_rate=rate, channels=channels) as driver:
@@ -199,6 +199,7 @@ def test_f4_a_sound_server_that_hangs_is_given_up_and_found_again(servers):
         assert heard(driver) == 1000
 
 
+@pytest.mark.realtime
 def test_the_node_publishes_sound_that_the_rig_decodes(servers):
     servers[0].start()
     rig, namespace = rig_of("desk"), f"microphone_{os.getpid()}"

@@ -29,8 +29,6 @@ from mm_perception.data.opening import open_recording
 from mm_perception.data.take import Take
 from mm_perception.errors import InputError
 
-pytestmark = pytest.mark.realtime
-
 NUMBER = "std_msgs/msg/Int32", b"\0\1\0\0\7\0\0\0"
 RIG = """
 rate: 30
@@ -119,6 +117,7 @@ def robot(tmp_path):
     context.shutdown()
 
 
+@pytest.mark.realtime
 def test_f13_services_record_two_large_cameras_without_loss_for_other_tools_too(robot):
     (robot.out / "episode_0007").mkdir(parents=True)
     robot.size = 640, 480
