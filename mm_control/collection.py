@@ -1,6 +1,7 @@
 """Collecting episodes from a world's scripted expert, which sees the true state.
 
-In a world without one, random actions take its place. Those episodes only show what is healthy.
+In a world without one, episodes of random actions and of the stop take its place. Those only show
+what is healthy.
 """
 
 from functools import partial
@@ -66,7 +67,7 @@ def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
         readings, _ = world.reset(seed=seed)
         tick, ended, truncated = 0, False, False
         while not (ended or truncated):
-            label = world.expert() if taught else limits.random(rng)
+            label = world.expert() if taught else limits.random(rng) if seed % 2 else limits.rest
             rows.append((readings, label, guard.sent, world.privileged_state(), tick))
             if agent:
                 step = agent.step({name: readings[name] for name in seen}, sent=guard.sent)

@@ -158,10 +158,10 @@ def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
             "disable_env_checker": True,
         }
         env = gymnasium.make(spec, **usual | options)
-        if "rgb_array" not in env.metadata.get("render_modes", ()):
+        if env.render_mode or "rgb_array" not in env.metadata.get("render_modes", ()):
             return env
         env.close()
-        return gymnasium.make(spec, **usual | options | {"render_mode": "rgb_array"})
+        return gymnasium.make(spec, **usual | options, render_mode="rgb_array")
     except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise InputError(
             f"Gymnasium cannot make {task} ({error}). Check the rig's `world`, and {IMPORTS}."

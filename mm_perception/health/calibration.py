@@ -156,6 +156,8 @@ def _has_noise(
 ) -> bool:
     """Whether its readings differ even when nothing moves, unlike a simulator's."""
     sensor, readings, present = rig.sensors[name], episodes.readings[name], episodes.present[name]
+    if rig.choices:  # no choice promises motion, but a game may move by itself
+        return bool(np.quantile(ages, 0.99) < rig.max_age(name))
     if rig.world or sensor.kind in ("joints", "pose", "vector"):
         return False
     if _rests(rig, states) and np.quantile(ages, 0.99) < rig.max_age(name):
