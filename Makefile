@@ -15,7 +15,7 @@ demo:
 # Tests that a busy machine would fail get it to themselves. The rest often wait, so three run at once.
 test:
 	@$(MAKE) --no-print-directory -j 2 lint test-tools
-	$(BIN)/pytest -m "not realtime" -n 3 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not realtime" -n 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/pytest -m realtime
 
 test-tools: setup

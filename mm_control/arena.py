@@ -10,6 +10,8 @@ from mm_perception.limits import Limits
 from mm_perception.rig import Rig
 from mm_sim.batch import Outcome
 
+FIRST_TRAINING_SEED = 10**15
+
 Ready = dict[str, np.ndarray]
 
 
@@ -89,6 +91,11 @@ class Film:
             states=sent[:, :0],
             ticks=np.minimum(ticks, np.arange(len(ticks)) % count),
         )
+
+
+def training_seed(rng: np.random.Generator) -> int:
+    """That of an episode on which no policy is ever scored."""
+    return int(rng.integers(FIRST_TRAINING_SEED, 2**62))
 
 
 def outages(seed: int) -> np.random.Generator:

@@ -4,18 +4,13 @@ The fusion first learns by its own loss, from random actions. Then it is frozen,
 `supervised`, goes on learning together with the policy.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
-import mm_sim
-from mm_control import collection, workers
-from mm_control.arena import Arena, Film
-from mm_control.conditions import Condition
+from mm_control import collection, random_play
 from mm_control.learn import fitting, reinforcement, world_evidence
 from mm_control.recipe import MAX_EPISODES, Recipe
 from mm_perception.bundle import Bundle
@@ -25,10 +20,7 @@ from mm_perception.fusion import METHODS, checked_options
 from mm_perception.fusion.export import export
 from mm_perception.fusion.fit import Fit
 from mm_perception.fusion.method import Losses, Options
-from mm_perception.rig import Rig
 
-PIECE = 320  # ticks of each world in a file of random play
-KEPT_ACTION = 0.5  # the chance that random play goes on with an action
 HEALTHY_EPISODES = 25  # of random play, and as many of the policy's
 
 
@@ -36,12 +28,8 @@ def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
     """The bundle with its evidence, and episodes that show what is healthy."""
     rig, first = recipe.rig, world_evidence.first_training_seed(recipe)
     _options(recipe)
-    worlds = min(mm_sim.kind(rig).AT_ONCE // 4, math.ceil(recipe.pretraining.ticks / PIECE))
-    pieces = range(first, first + math.ceil(recipe.pretraining.ticks / (worlds * PIECE)))
-    paths = {work / f"random-{seed}.npz": seed for seed in pieces}
-    jobs = [partial(_play, rig, worlds, *its) for its in paths.items() if not its[0].exists()]
-    workers.spread("Playing at random", jobs)
-    fitted = partial(_fitted, Episodes.load(list(paths), list(rig.sensors)), work)
+    paths = random_play.collect(rig, recipe.pretraining.ticks, first, work)
+    fitted = partial(_fitted, Episodes.load(paths, list(rig.sensors)), work)
     bundle = fitted("model", recipe)
     bundle = replace(bundle, evidence=world_evidence.measure(recipe, bundle, work, fitted))
     count = min(HEALTHY_EPISODES, recipe.evidence.episodes)
@@ -59,22 +47,6 @@ def _options(recipe: Recipe) -> Options:
             "policy.learner=ppo, or fusion.supervised=false."
         )
     return options.model_copy(update={"supervised": False})
-
-
-def _play(rig: Rig, count: int, path: Path, seed: int) -> None:
-    arena, rng = Arena(rig, count), np.random.default_rng(seed)
-    film, over = Film(arena, complete=True), arena.rows
-    for _ in range(PIECE):
-        for row in over.tolist():
-            its = int(rng.integers(world_evidence.FIRST_TRAINING_SEED, 2**62))
-            arena.begin(row, its, Condition("all", rig.optional))
-        film.add(arena.look(arena.rows))
-        kept = rng.random((count, 1)) < KEPT_ACTION
-        outcome = arena.step(
-            arena.rows, np.where(kept, arena.sent, arena.limits.random(rng, count))
-        )
-        over = np.flatnonzero(outcome.ended | outcome.truncated)
-    film.cut().save(path)
 
 
 def _fitted(episodes: Episodes, work: Path, name: str, recipe: Recipe) -> Bundle:

@@ -9,10 +9,9 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from mm_control.arena import Arena, Film, Ready
+from mm_control.arena import Arena, Film, Ready, training_seed
 from mm_control.conditions import Condition
 from mm_control.learn.reward_scale import RewardScale
-from mm_control.learn.world_evidence import FIRST_TRAINING_SEED
 from mm_control.recipe import Recipe
 from mm_perception.fusion.fit import best_device
 from mm_perception.fusion.layers import Standardise
@@ -129,7 +128,7 @@ class Perceived(VecEnv):
     def _next(self, beginning: np.ndarray) -> Any:
         arena = self._arena
         for row in beginning.tolist():
-            arena.begin(row, int(self.rng.integers(FIRST_TRAINING_SEED, 2**62)), self._condition())
+            arena.begin(row, training_seed(self.rng), self._condition())
         self._carry[beginning] = 0
         ready = arena.look(arena.rows, complete=self._complete)
         if self.film:

@@ -12,6 +12,7 @@ from mm_perception.bundle import Bundle, check_destination
 from mm_perception.data.episodes import Episodes
 from mm_perception.errors import InputError
 from mm_perception.fusion import METHODS, checked_options
+from mm_perception.fusion.method import Options
 from mm_perception.health.calibration import calibrate
 
 
@@ -19,6 +20,7 @@ def train(recipe: Recipe, out: Path) -> Bundle:
     """Make the recipe's bundle in the folder `out`, which is untouched until all is done."""
     options = checked_options(recipe.fusion)
     METHODS[options.method].check(recipe.rig, options)
+    _check_alignment(recipe, options)
     check_destination(out)
     if recipe.rig.world:
         world = workers.world(recipe.rig)  # refuses a rig that its world cannot serve
@@ -33,6 +35,19 @@ def train(recipe: Recipe, out: Path) -> Bundle:
             bundle = from_arrays.train(recipe, work)
         bundle.save(out)
     return bundle
+
+
+def _check_alignment(recipe: Recipe, options: Options) -> None:
+    """Only the fusion's own loss trains a sensor that the policy may not use."""
+    policy, optional = recipe.policy, recipe.rig.optional
+    together = options.supervised and policy.learner in ("imitation", "ppo")
+    has_loss = options.weight or (options.weight is None and options.faithful)
+    denied = [name for name in optional if name not in (policy.sensors or optional)]
+    if denied and together and not has_loss:
+        raise InputError(
+            f"Nothing would train {denied[0]}, which policy.sensors leaves out. Add "
+            "fusion.weight=1, or fusion.supervised=false."
+        )
 
 
 def _way(recipe: Recipe) -> Callable[[Recipe, Path], tuple[Bundle, Episodes]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import mm_sim
 from mm_control import evaluation
+from mm_control.arena import FIRST_TRAINING_SEED
 from mm_control.conditions import Condition, conditions
 from mm_control.learn import baselines
 from mm_control.learn.work import kept
@@ -13,9 +14,7 @@ from mm_control.recipe import MAX_EPISODES, Recipe
 from mm_perception.bundle import Bundle
 from mm_perception.evidence import Evidence, Score, deserving_trust
 
-# The episodes of `mm eval` and `mm run` have seeds below both of these.
-FIRST_EVIDENCE_SEED = 10**10
-FIRST_TRAINING_SEED = 10**15
+FIRST_EVIDENCE_SEED = 10**10  # above those of `mm eval` and `mm run`, and below training's
 SEEDS_A_RUN = 10**6
 
 Scores = dict[str, Score]

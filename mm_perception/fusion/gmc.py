@@ -18,7 +18,7 @@ from typing import Self
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -42,7 +42,7 @@ class GMC(Method):
 
         FAITHFUL = method.Options.FAITHFUL | {"subsets": False, "temperature": 0.1}
         temperature: PositiveFloat = 0.3
-        subsets: bool = True
+        subsets: bool = Field(default_factory=lambda given: given.get("dropout", True))
         reconstruction: bool = False
 
         @model_validator(mode="after")

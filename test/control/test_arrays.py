@@ -285,7 +285,7 @@ def spoiled(row, value):
         ({}, ["rig.sensors.a.kind=picture"], "sensors.a: A picture is height x width"),
         ({}, ["rig.sensors.a.required=true"], "Remove `required`"),
         ({}, ["fusion.method=mvae", "fusion.top=alma"], "No key 'top'"),
-        ({}, ["fusion.method=gmc", "fusion.dropout=false"], "`subsets` needs `dropout`"),
+        ({}, ["fusion={method: gmc, dropout: false, subsets: true}"], "`subsets` needs `dropout`"),
         ({}, ["fusion.sensor_weights.d=2"], "No optional sensor 'd' in fusion.sensor_weights"),
         ({}, ["rig=metaworld"], "Arrays have no actions"),
     ],

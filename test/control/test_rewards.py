@@ -12,11 +12,12 @@ from mm_control import Agent, evaluation, workers
 from mm_control.conditions import Condition, conditions
 from mm_control.guard import Guard
 from mm_control.learn import reinforcement, training
+from mm_control.learn.reward_scale import RewardScale
 from mm_control.recipe import Recipe
 from mm_perception import faults
 from mm_perception.bundle import SHIPPED, Bundle
 from mm_perception.errors import InputError
-from mm_perception.fusion import METHODS
+from mm_perception.fusion import METHODS, checked_options
 from mm_perception.rig import Rig
 
 GAMES = ["pendulum", "hyperhot"]
@@ -132,6 +133,7 @@ def test_interrupted_learning_goes_on_from_its_checkpoint(tmp_path, monkeypatch)
         ("hyperhot policy.learner=td3", "cannot learn a discrete action. Use ppo or dqn"),
         ("pendulum policy.sensors=imag", "No sensor 'imag'"),
         ("pendulum policy.learner=td3 fusion.supervised=true", "cannot train the fusion"),
+        ("hyperhot policy.sensors=image", "Nothing would train sound"),
         ("pendulum policy.dropout=2", "less than or equal to 1"),
         ("pendulum data.rounds=1", "takes no `data`"),
         ("metaworld rig=pendulum", "no expert to imitate"),
@@ -144,6 +146,20 @@ def test_what_cannot_be_learnt_is_refused_before_anything_is_done(tmp_path, word
     with pytest.raises(InputError, match=message):
         training.train(Recipe.load(name, overrides), tmp_path / "bundle")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", [*GAMES, "hyperhot-frozen"])
+def test_a_games_recipe_takes_any_fusion_method(name):
+    for method in METHODS:
+        fusion = Recipe.load(name, [f"fusion.method={method}"]).fusion
+        assert checked_options(fusion).method == method
+
+
+def test_rewards_are_scaled_by_their_episodes_peaks_however_seldom_they_come():
+    scale = RewardScale(1, discount=0.9)
+    for tick in range(1, 501):
+        over = np.array([tick % 100 == 0])
+        assert scale(1000.0 * over, over) == over
 
 
 def test_just_so_many_views_are_missing_and_others_at_each_tick():

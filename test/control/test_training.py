@@ -13,8 +13,9 @@ SMALL = [
 
 
 def test_interrupted_training_spares_the_old_bundle_and_resumes_to_one_that_runs(
-    mm, tmp_path, bundle_copy
+    mm, tmp_path, bundle_copy, monkeypatch
 ):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # workers take longer to start than this to run
     old, arguments = Bundle.load(bundle_copy), ["train", "metaworld", "--out", "bundle", *SMALL]
     command = [sys.executable, "-m", "mm_control", *arguments]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as training:

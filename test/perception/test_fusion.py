@@ -57,6 +57,14 @@ def test_it_learns_to_act_on_either_sensor(tmp_path, fusion):
             assert agent.step(readings).action == pytest.approx([x], abs=0.1)
 
 
+def test_imitation_with_one_sensor_acts_with_another_that_only_the_fusion_has_seen(tmp_path):
+    learner = pupil(tmp_path, {"method": "gmc"}, sensors="a")
+    learner.learn(toy_episodes(), STEPS, "")
+    agent = Agent(learner.bundle(toy_episodes()), guard=False)
+    for x in -0.6, 0.5:
+        assert agent.step({"b": [-x]}).action == pytest.approx([x], abs=0.2)
+
+
 @pytest.mark.parametrize("fusion", [MEMORY, MEMORY | {"weight": 1}], ids=str)
 def test_memory_bridges_a_gap_and_a_reset_clears_it(tmp_path, fusion):
     agent = trained_agent(tmp_path, fusion)
