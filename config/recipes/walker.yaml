@@ -3,5 +3,5 @@
 rig: walker
 fusion: {method: f2c, memory: true, weight: 1}
 pretraining: {ticks: 20000, steps: 500}
-policy: {learner: ppo, steps: 2000000, dropout: [0, 0.9], rollout: 128}
+policy: {learner: ppo, steps: 2000000, dropout: [0, 0.9], rollout: 128, epochs: 3}
 evidence: {episodes: 20}

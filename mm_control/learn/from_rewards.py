@@ -61,7 +61,7 @@ def _fitted(episodes: Episodes, work: Path, name: str, recipe: Recipe) -> Bundle
         draw = fitting.windows(episodes, method, settings.batch)
 
         def losses() -> Losses:
-            return method.unroll(*draw()[:3], recipe.jitter, fit.progress)[1]
+            return method.unroll(*draw()[:3], recipe.jitter, fit.progress, only_losses=True)[1]
 
         fitting.run(fit, steps, losses, f"Fitting the fusion{whose}")
     policy = reinforcement.learn(recipe, method, episodes, work / f"{name}-policy.pt", whose)

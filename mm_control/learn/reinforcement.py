@@ -34,6 +34,7 @@ from mm_perception.limits import Limits
 OFF_POLICY_WORLDS, BUFFER, RANDOM_STEPS = 16, 300_000, 5000
 STEPS_AN_UPDATE = 4  # off-policy
 OWN_SHARE = 0.25  # of a batch: the ticks that the fusion's own loss gets beside it
+LARGEST_KL = 0.1  # an update that moves the policy further is cut short
 SETTLING = 30  # batches from which the normalising layers take their first statistics
 
 
@@ -114,6 +115,7 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
             n_steps=settings.rollout,
             batch_size=min(recipe.batch, count * settings.rollout),
             n_epochs=settings.epochs,
+            target_kl=LARGEST_KL,
             ent_coef=settings.entropy if recipe.rig.choices else 0.0,
             **shared,
         )
@@ -185,7 +187,7 @@ class _OwnLoss(BaseCallback):
             _renormalise(self._method, self._draw())
 
     def _add(self, *_: Any) -> None:
-        terms = self._method.unroll(*self._draw()[:3], self._recipe.jitter, 1)[1]
+        terms = self._method.unroll(*self._draw()[:3], self._recipe.jitter, 1, only_losses=True)[1]
         total(terms.values()).backward()
         for name, term in terms.items():
             self.logger.record_mean(f"loss/{name}", term.item())

@@ -31,6 +31,7 @@ PRIOR = 0.1  # the precision of a zero-mean expert, which the faithful form lack
 BOUND = 4.0  # on a log precision, so that no expert can silence the others
 PAPER_WEIGHT = 5000.0  # of each summed squared error, in the faithful form
 PROJECTION = 64
+REACH, FAITHFUL_REACH = 2.0, 20.0  # of the remembered state
 # The default `weight`. A policy's loss alone trains the experts well, and decoding is slow.
 BESIDE_LABELS, BESIDE_POLICY = 0.3, 0.0
 
@@ -96,12 +97,21 @@ class F2C(Method):
         experts = list(zip(self.opinions(features, context), present, strict=True))
         leading = carry.shape[:-1]
         if self.carry_size:
-            given = [carry[..., :-1], sent.expand(*leading, -1), context.expand(*leading, -1)]
+            given = [
+                self._bounded(carry[..., :-1]),
+                sent.expand(*leading, -1),
+                context.expand(*leading, -1),
+            ]
             experts.append((self.transition(torch.cat(given, -1)), carry[..., -1:] > 0.5))
         state = product(experts, carry.new_zeros(*leading, self.options.latent), self._prior).mean
         if self.carry_size:
             carry = torch.cat([state, torch.ones_like(state[..., :1])], -1)
         return Fused(state, carry)
+
+    def _bounded(self, state: Tensor) -> Tensor:
+        """What the transition gets. Trained on short windows, it could run away in a long one."""
+        reach = FAITHFUL_REACH if self.options.faithful else REACH
+        return reach * (state / reach).tanh()
 
     def opinions(self, features: list[Tensor], context: Tensor) -> list[Gaussian]:
         """Each sensor's expert."""
@@ -118,7 +128,7 @@ class F2C(Method):
             experts = [(Gaussian(r.mean[tick], r.precision[tick]), on[tick]) for r, on in pairs]
             before, predicted = zero.new_zeros(len(zero), self.before_size), standard(zero)
             if tick:
-                before = torch.cat([state, sent], -1)
+                before = torch.cat([self._bounded(state), sent], -1)
                 predicted = self.transition(torch.cat([before, batch.context[tick]], -1))
                 experts.append((predicted, always))
             posterior = product(experts, zero, self._prior)

@@ -65,6 +65,7 @@ class Method(nn.Module):
 
     Options: ClassVar[type[Options]] = Options
     NEEDS_OPTIONAL = True  # whether it is of no use when every sensor is required
+    LEARNS_FROM_SUBSETS = False  # whether its own loss needs `Batch.states` beyond the complete one
     spread = 1.0  # what brings a state's numbers to a size of about 1
     carry_size = 0  # of the fusion's own memory
     window = 1  # ticks that training unrolls
@@ -227,6 +228,8 @@ class Method(nn.Module):
         jitter: float | None,
         progress: float,
         shown: Tensor | None = None,
+        *,
+        only_losses: bool = False,
     ) -> tuple[Tensor, Losses]:
         """Latents [time, subset, batch, latent] of training windows [time, batch, ...], and losses.
 
@@ -245,6 +248,8 @@ class Method(nn.Module):
         present, sent = present[self.lead :], sent[self.lead :]
         subsets = self._subsets().to(sent.device)
         masks = self._masks(subsets, sent.shape[1])
+        if only_losses and not self.LEARNS_FROM_SUBSETS:
+            masks = masks[:1]
         latents = self._follow(features, masks, present, sent)
         states, losses = latents[..., : self.options.latent], Losses()
         if self.has_loss:

@@ -155,6 +155,18 @@ def test_a_missing_sensors_values_affect_neither_the_latent_nor_any_loss(fusion)
     assert torch.equal(one, other)
 
 
+@pytest.mark.parametrize("faithful", [False, True])
+@torch.no_grad()
+def test_memory_never_runs_away_however_long_the_sensors_are_gone(faithful):
+    method = made({"method": "f2c", "memory": True, "faithful": faithful})
+    for weights in method.transition.parameters():
+        weights *= 5  # so that each tick amplifies the last
+    carry, mask = torch.ones(1, method.carry_size), torch.tensor([[0.0, 0, 0, 1]])
+    for _ in range(200):
+        latent, carry = method.tick(torch.ones(4, 1, 2), mask, carry, torch.ones(1, 1))
+    assert latent.abs().max() < 1000
+
+
 @pytest.mark.parametrize("fusion", VARIANTS, ids=words)
 def test_onnx_matches_torch_on_every_subset(fusion):
     method, rng = made(fusion).eval(), np.random.default_rng(0)
