@@ -3,11 +3,13 @@
 Usage: python benchmarks/transfer.py [ROW ...] [--seeds N] [--out DIR]
 
 A ROW is the start of one or more rows' names. Each is `mm train` with the words below, and then
-`mm eval --no-guard`. A run that has finished is kept, and is not repeated.
+`mm eval --no-guard`; for Metaworld the bundle's own evidence serves. A run that has finished is
+kept. It uses one core, so start it twice, with other rows, to use two.
 """
 
 import argparse
 import json
+import os
 import time
 from pathlib import Path
 from statistics import fmean, stdev
@@ -17,8 +19,9 @@ from mm_control import evaluation, tables
 from mm_control.conditions import conditions
 from mm_control.learn import training
 from mm_control.recipe import Recipe
+from mm_perception.bundle import Bundle
 
-EPISODES = {"pendulum": 2000, "hyperhot": 1000, "walker": 100, "metaworld": 100}
+EPISODES = {"pendulum": 2000, "hyperhot": 1000, "walker": 100}
 TASKS = ("pick-place", "push", "hammer", "box-close", "peg-unplug-side", "basketball")
 
 
@@ -49,31 +52,44 @@ ROWS = {
     "walker": Row("walker"),
     **{
         f"metaworld-{task}": Row(
-            f"metaworld rig.world.task={task} evidence.baselines=[concat-dropout]"
+            f"metaworld-quick rig.world.task={task} evidence.baselines=[concat-dropout]"
         )
         for task in TASKS
     },
-    **{f"metaworld-by-{m}": Row(f"metaworld fusion.method={m}") for m in ("muse", "gmc", "smuco")},
+    **{
+        f"metaworld-by-{method}": Row(f"metaworld-quick fusion.method={method}")
+        for method in ("muse", "gmc", "smuco")
+    },
+    "metaworld-rewards": Row("metaworld-rewards"),
 }
 
 
 def result(name: str, seed: int, out: Path) -> dict[str, float]:
-    """The scores on episodes from seed 0, those of the baselines, and the minutes of training."""
-    path = out / f"{name}-{seed}.json"
+    """The CPU minutes of training, the bundle's scores, and those of its baselines."""
+    folder, path = out / f"{name}-{seed}", out / f"{name}-{seed}.json"
+    recipe, *words = (word.replace(":", ": ") for word in ROWS[name].words.split())
     if not path.exists():
-        recipe, *words = (word.replace(":", ": ") for word in ROWS[name].words.split())
-        began = time.monotonic()
-        bundle = training.train(Recipe.load(recipe, [*words, f"seed={seed}"]), path.with_suffix(""))
-        found = {"minutes": (time.monotonic() - began) / 60}
+        began = time.process_time()
+        training.train(Recipe.load(recipe, [*words, f"seed={seed}"]), folder)
+        path.write_text(json.dumps({"minutes": (time.process_time() - began) / 60}))
+    found: dict[str, float] = json.loads(path.read_text())
+    if "all" not in found:
+        found |= scores(Bundle.load(folder), EPISODES.get(recipe.partition("-")[0]))
+        path.write_text(json.dumps(found))
+    return found
+
+
+def scores(bundle: Bundle, episodes: int | None) -> dict[str, float]:
+    """On so many episodes from seed 0, or else from the evidence."""
+    if episodes:
         few = len(bundle.rig.optional) <= 3
         tried = [c for c in conditions(bundle.rig) if few or c.missing or c.name == "all"]
-        scores = evaluation.score(
-            bundle, tried, range(EPISODES[recipe.partition("-")[0]]), guard=False
-        )
+        found = evaluation.score(bundle, tried, range(episodes), guard=False)
+    else:
+        found = dict(bundle.evidence.scores)
         for baseline, its in bundle.evidence.baselines.items():
-            scores |= {f"{baseline}: {key}": score for key, score in its.items()}
-        path.write_text(json.dumps({key: score.mean for key, score in scores.items()} | found))
-    return json.loads(path.read_text())
+            found |= {f"{baseline}: {key}": score for key, score in its.items()}
+    return {key: score.mean for key, score in found.items()}
 
 
 def main() -> None:
@@ -83,6 +99,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="at most")
     parser.add_argument("--out", type=Path, default=Path("runs/transfer"))
     given = parser.parse_args()
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
     for name in [name for name in ROWS if name.startswith(tuple(given.rows))]:
         runs = [result(name, seed, given.out) for seed in range(min(ROWS[name].seeds, given.seeds))]
         columns = {key: [run[key] for run in runs] for key in runs[0]}

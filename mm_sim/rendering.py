@@ -2,6 +2,7 @@
 
 import atexit
 import copy
+import math
 import os
 import weakref
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ except (ImportError, AttributeError, RuntimeError) as error:
 
 QUICK_FACES = 1000  # a mesh; at 300 the arm has holes
 MAX_GEOMS = 1000
+HIDDEN_GROUP = 5
+MESH_SLACK = 0.005  # metres by which a simplified mesh may leave its box
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ class Renderer:
         self._gl.make_current()
         drawn = copy.copy(model)
         drawn.vis.global_.offwidth, drawn.vis.global_.offheight = size
-        self._model = model
+        self._model, self._culls = model, quick  # what is out of sight may still cast a shadow
+        self._meshes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
         self._scene = mujoco.MjvScene(model, MAX_GEOMS)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_CULL_FACE] = False  # the arm's meshes have gaps
         if quick:
@@ -86,15 +90,33 @@ class Renderer:
         """What the camera sees: uint8 RGB, height x width x 3."""
         self._gl.make_current()
         self._camera.fixedcamid = self._model.camera(camera).id
-        everything = mujoco.mjtCatBit.mjCAT_ALL
+        everything, groups = mujoco.mjtCatBit.mjCAT_ALL, self._model.geom_group
+        kept = groups.copy()
+        if self._culls:
+            groups[self._out_of_sight(data, size)] = HIDDEN_GROUP
         mujoco.mjv_updateScene(
             self._model, data, self._options, None, self._camera, everything, self._scene
         )
+        groups[:] = kept
         viewport = mujoco.MjrRect(0, 0, *size)
         mujoco.mjr_render(viewport, self._scene, self._context)
         picture = np.empty((size[1], size[0], 3), np.uint8)
         mujoco.mjr_readPixels(picture, None, viewport, self._context)
         return picture[::-1].copy()  # OpenGL's first row is the lowest
+
+    def _out_of_sight(self, data: mujoco.MjData, size: tuple[int, int]) -> np.ndarray:
+        """The meshes whose boxes lie wholly beyond one side of the view. MuJoCo would draw them."""
+        model, camera, meshes = self._model, self._camera.fixedcamid, self._meshes
+        up = math.tan(math.radians(model.cam_fovy[camera]) / 2)
+        right = up * size[0] / size[1]
+        sides = np.array([(1, -1, 0, 0), (0, 0, 1, -1), (right, right, up, up)])
+        outwards = data.cam_xmat[camera].reshape(3, 3) @ sides
+        local = data.geom_xmat[meshes].reshape(-1, 3, 3).swapaxes(1, 2) @ outwards
+        boxes = model.geom_aabb[meshes, None]
+        nearest = (boxes[..., :3] @ local - boxes[..., 3:] @ abs(local))[:, 0]
+        nearest += (data.geom_xpos[meshes] - data.cam_xpos[camera]) @ outwards
+        hidden: np.ndarray = meshes[(nearest > MESH_SLACK).any(1)]
+        return hidden
 
 
 def _free(gl: GLContext, context: mujoco.MjrContext) -> None:

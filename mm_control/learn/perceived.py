@@ -51,16 +51,18 @@ class Fusing(nn.Module):
 
 
 class Extractor(BaseFeaturesExtractor):
-    """Puts the fusion inside a policy, so that the policy's loss trains it."""
+    """What PPO's actor and critic share. With `fusing` in it, the policy's loss trains that."""
 
-    def __init__(self, observation_space: spaces.Space, fusing: Fusing) -> None:
-        super().__init__(observation_space, fusing.method.latent_size)
-        self.fusing = fusing
+    def __init__(
+        self, observation_space: spaces.Space, fusing: Fusing | None, trunk: nn.Module, size: int
+    ) -> None:
+        super().__init__(observation_space, size)
+        self.fusing, self.trunk = fusing, trunk
 
-    def forward(self, observations: dict[str, Tensor]) -> Tensor:
-        """The scaled latent."""
-        latent: Tensor = self.fusing(observations)[0]
-        return latent
+    def forward(self, observations: Any) -> Tensor:
+        """What the trunk makes of the scaled latent."""
+        made: Tensor = self.trunk(self.fusing(observations)[0] if self.fusing else observations)
+        return made
 
 
 class Perceived(VecEnv):

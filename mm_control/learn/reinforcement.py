@@ -27,7 +27,7 @@ from mm_control.recipe import Recipe
 from mm_perception.data.episodes import Episodes
 from mm_perception.errors import InputError
 from mm_perception.files import replacing
-from mm_perception.fusion.fit import SAVE_EVERY, best_device, limit_threads
+from mm_perception.fusion.fit import SAVE_EVERY, best_device, tune_process
 from mm_perception.fusion.method import Method, total
 from mm_perception.limits import Limits
 
@@ -56,7 +56,7 @@ def learn(
 
     If `checkpoint` exists it goes on from there, with new episodes and an empty replay buffer.
     """
-    limit_threads()
+    tune_process()
     torch.distributions.Distribution.set_default_validate_args(False)  # a fifth of a small update
     settings, fusing = recipe.policy, Fusing(method).to(best_device())
     usual = mm_sim.kind(recipe.rig).AT_ONCE
@@ -105,9 +105,17 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
         method = fusing.method
         kept: Any = method if method.has_loss and recipe.pretraining.steps else method.encoders
         weights = copy.deepcopy(kept.state_dict())
-        if together := method.options.supervised:
-            network["features_extractor_class"] = Extractor
-            network["features_extractor_kwargs"] = {"fusing": fusing}
+        together, size, trunk = method.options.supervised, method.latent_size, nn.Sequential()
+        if recipe.rig.choices:  # a rare reward teaches the critic first, and the actor through this
+            trunk.extend([nn.Linear(size, size := settings.width), nn.LayerNorm(size), nn.ReLU()])
+            trunk.extend([nn.Linear(size, size), nn.ReLU()])
+            network["net_arch"] = [size // 4]
+        network["features_extractor_class"] = Extractor
+        network["features_extractor_kwargs"] = {
+            "fusing": fusing if together else None,
+            "trunk": trunk,
+            "size": size,
+        }
         network["log_std_init"] = np.log(settings.noise)
         model = PPO(
             "MultiInputPolicy" if together else "MlpPolicy",
@@ -137,7 +145,8 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
 
 def _actor(model: Any) -> list[nn.Module]:
     if isinstance(model, PPO):
-        return [model.policy.mlp_extractor.policy_net, model.policy.action_net]
+        its: Any = model.policy
+        return [its.features_extractor.trunk, its.mlp_extractor.policy_net, its.action_net]
     return [model.q_net.q_net if isinstance(model, DQN) else model.actor.mu]
 
 

@@ -1,6 +1,7 @@
 """The one training loop. It can be killed at any moment, and resumes to the same result."""
 
 import copy
+import ctypes
 import math
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ WARM_UP = 0.02  # of all steps
 LARGEST_GRADIENT = 2.0
 SAVE_EVERY = 20.0  # seconds
 MAX_THREADS = 8
+MALLOC = {-1: 2**29, -3: 2**25}  # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 
 
 def best_device() -> torch.device:
@@ -27,13 +29,15 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def limit_threads() -> None:
-    """Leave half the cores free.
+def tune_process() -> None:
+    """Leave half the cores free, and keep freed memory for the next step.
 
     Torch's threads spin while they wait. With one on every core, any other busy process makes
-    training ten times slower.
+    training ten times slower. Mapping each large tensor anew takes a fifth of a step.
     """
     torch.set_num_threads(min(max(joblib.cpu_count() // 2, 1), MAX_THREADS))
+    for setting, size in MALLOC.items():
+        ctypes.CDLL(None).mallopt(setting, size)
 
 
 class Fit:
@@ -62,7 +66,7 @@ class Fit:
         self, until: int, losses: Callable[[], dict[str, Tensor]], advance: Callable[[int], None]
     ) -> None:
         """Train up to step `until`. `losses` draws a batch, with torch's random numbers."""
-        limit_threads()
+        tune_process()
         self._model.train()
         saved_at, unproven = time.monotonic(), None if self.step else self._snapshot()
         while self.step < until:

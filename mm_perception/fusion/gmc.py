@@ -91,7 +91,12 @@ class GMC(Method):
         """The joint embedding where it applies, and else the mean of the single ones."""
         count = torch.stack(present).float().sum(0)
         together = count >= (2 if self.options.subsets else len(features))
+        known = not torch.jit.is_tracing()  # a graph must be ready for any subset
+        if known and together.all():
+            return Fused(self._together(features, present), carry)
         mean = mean_of_present(self._alone(features), present)
+        if known and not together.any():
+            return Fused(mean, carry)
         return Fused(torch.where(together, self._together(features, present), mean), carry)
 
     def _alone(self, features: list[Tensor]) -> list[Tensor]:

@@ -35,7 +35,7 @@ class Options(Section):
     method: str
     faithful: StrictBool = False
     latent: int = Field(default=32, ge=1, le=1024)
-    encoder: Literal["small", "resnet18"] = "small"  # of cameras
+    encoder: Literal["tiny", "small", "resnet18"] = "small"  # of cameras
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
     supervised: bool = True  # the policy's or the label's loss trains the fusion too
     weight: NonNegativeFloat = 1.0  # of the method's own loss, once that is scaled to about 1

@@ -20,9 +20,9 @@ def for_sensor(sensor: Sensor, camera_encoder: str, *, acting: bool) -> Encoder:
     """A robot that is `acting` needs to know where things are, so its cameras give keypoints."""
     if getattr(sensor, "pool", None):
         return PooledEncoder(sensor)
-    pretrained = camera_encoder == "resnet18" and sensor.kind == "camera"
-    if isinstance(sensor, ImageSensor) and (acting or pretrained):
-        return KeypointEncoder(sensor, pretrained=pretrained)
+    stem = camera_encoder if sensor.kind == "camera" else "small"
+    if isinstance(sensor, ImageSensor) and (acting or stem == "resnet18"):
+        return KeypointEncoder(sensor, stem)
     if has_course(sensor):
         return SoundEncoder(sensor)
     if sensor.kind in _BY_KIND:

@@ -20,27 +20,31 @@ class KeypointEncoder(Encoder):
     depth = 2
     grid: Tensor
 
-    def __init__(self, sensor: Sensor, *, pretrained: bool = False) -> None:
+    def __init__(self, sensor: Sensor, stem: str) -> None:
         super().__init__(sensor)
-        self.size, self._pretrained = 2 * KEYPOINTS, pretrained
-        if pretrained:
-            stem = [resnet.ResNet(), nn.Conv2d(resnet.CHANNELS, 32, 1, bias=False)]
-            cells = [math.ceil(side / resnet.STRIDE) for side in sensor.shape[:2]]
+        self.size, self._pretrained = 2 * KEYPOINTS, stem == "resnet18"
+        width, (*sides, channels) = 24 if stem == "tiny" else 32, sensor.shape
+        if self._pretrained:
+            first = [resnet.ResNet(), nn.Conv2d(resnet.CHANNELS, width, 1, bias=False)]
+            cells = [math.ceil(side / resnet.STRIDE) for side in sides]
+        elif stem == "tiny":
+            first = [nn.Conv2d(channels, width, 6, stride=4, padding=1, bias=False)]
+            cells = [side // 4 for side in sides]
         else:
-            stem = [
-                nn.Conv2d(sensor.shape[2], 16, 4, stride=2, padding=1),
+            first = [
+                nn.Conv2d(channels, 16, 4, stride=2, padding=1),
                 nn.ReLU(inplace=True),
-                nn.Conv2d(16, 32, 3, stride=2, padding=1, bias=False),
+                nn.Conv2d(16, width, 3, stride=2, padding=1, bias=False),
             ]
-            cells = [(side // 2 + 1) // 2 for side in sensor.shape[:2]]
+            cells = [(side // 2 + 1) // 2 for side in sides]
         self.convolutions = nn.Sequential(
-            *stem,
-            nn.BatchNorm2d(32),
+            *first,
+            nn.BatchNorm2d(width),
             nn.ReLU(inplace=True),
-            nn.Conv2d(32, 32, 3, padding=1, bias=False),
-            nn.BatchNorm2d(32),
+            nn.Conv2d(width, width, 3, padding=1, bias=False),
+            nn.BatchNorm2d(width),
             nn.ReLU(inplace=True),
-            nn.Conv2d(32, KEYPOINTS, 1),
+            nn.Conv2d(width, KEYPOINTS, 1),
         )
         self.normalise = nn.BatchNorm1d(self.size)
         axes = [torch.linspace(-1, 1, count) for count in cells]
