@@ -51,13 +51,21 @@ class Agent:
         guard: bool = True,
         provider: str = "auto",
         checks: bool = True,
+        robot: str | None = None,
     ) -> Self:
         """The agent of a bundle's folder, or of a shipped bundle.
 
         With `guard=False` the policy also acts on sensors that are not trusted. Its actions are
         still finite and within the limits. With `checks=False` any well-formed reading is healthy.
+        Of a team's bundle, it is the agent of one `robot`.
         """
-        return cls(Bundle.load(bundle, rig), guard=guard, provider=provider, checks=checks)
+        loaded = Bundle.load(bundle, rig)
+        return cls(
+            loaded.of_robot(robot) if robot else loaded,
+            guard=guard,
+            provider=provider,
+            checks=checks,
+        )
 
     def reset(self) -> None:
         """Begin an episode."""

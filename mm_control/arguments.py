@@ -23,6 +23,8 @@ ARGUMENTS: Arguments = {
     "console": ("0", "The web console's port; this version has none, so only 0 is taken"),
     "provider": ("auto", "Where ONNX Runtime runs: auto, cpu or cuda"),
     "role": ("all", "Which nodes to start: all, robot (sensors and guard) or compute (the rest)"),
+    "robots": ("", "A team: the robots whose perception and control start here; by default all"),
+    "communication": ("", "A team: the chance that a message arrives, or a matrix or a scheme"),
     "namespace": ("mm", "The ROS namespace of every node"),
     "params_file": ("", "A ROS parameter file for the nodes"),
     "use_sim_time": ("false", "Stamp messages by /clock, which the simulator then publishes"),
@@ -33,6 +35,12 @@ ARGUMENTS: Arguments = {
     "teleop_slowdown": ("5", "Simulation: how many times slower the world runs for a person"),
     "teleop_out": ("recordings", "The folder for the recorded episodes"),
     **_PAGE,
+}
+
+TEAM_ARGUMENTS: Arguments = {
+    name: ("spread-xy" if name == "bundle" else default, meaning)
+    for name, (default, meaning) in ARGUMENTS.items()
+    if not name.startswith(("teleop", "vr_"))
 }
 
 MOTION_ARGUMENTS: Arguments = {

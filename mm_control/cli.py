@@ -30,6 +30,7 @@ app = typer.Typer(
 )
 
 app.command(epilog=run.EPILOG)(run.run)
+app.command(epilog=run.TEAM_EPILOG)(run.team)
 for command in stack.status, stack.unplug, stack.plug, stack.fault, stack.arm, stack.stop:
     app.command()(command)
 app.command()(init.init)

@@ -1,5 +1,6 @@
 """The one description of the node graph, for `mm run` and `ros2 launch` alike."""
 
+import posixpath
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ import yaml
 from mm_control.access import Access
 from mm_control.settings import Settings
 from mm_perception.bundle import Bundle, locate
-from mm_perception.errors import InputError
+from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 from mm_perception.session import UNPLUG, Session
 
@@ -28,6 +29,12 @@ class Process:
     parameters: Mapping[str, Any] = field(default_factory=dict)  # of its nodes alone
     reads_terminal: bool = False
     reports: bool = True  # whether `mm status` waits to hear from it
+    robot: str = ""  # of a team, whose nodes have a namespace and a session of their own
+
+    @property
+    def names(self) -> list[str]:
+        """Its nodes', within the stack's namespace."""
+        return [posixpath.join(self.robot, node) for node in self.nodes]
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ def plan(settings: Settings) -> Plan:
     bundle = None
     if settings.bundle or not teleoperated:
         bundle = Bundle.load(settings.bundle, settings.rig)
+        bundle = replace(bundle, rig=bundle.rig.communicating(settings.communication))
     rig = bundle.rig if bundle else Rig.load(settings.rig or "metaworld")
     _check(settings, rig, bundle)
     sources = [Process(("simulator",), "mm_sim.nodes.simulator")] if rig.world else drivers(rig)
@@ -74,11 +82,23 @@ def plan(settings: Settings) -> Plan:
         every.append(Process(("perception", "control"), "mm_control.nodes.control", "compute"))
     if not rig.actions:
         every = [*sources, Process(("perception",), "mm_perception.nodes.perception", "compute")]
+    if rig.team:
+        every = [
+            *(
+                _of_robot(p, r, rig, settings)
+                for p in every
+                for r in rig.robots
+                if p not in sources
+            ),
+            *sources,
+        ]
     if teleoperated:
         every = _teleoperated(every, settings, rig)
     started = [process for process in every if settings.role in ("all", process.role)]
+    if here := _listed(settings.robots):
+        started = [p for p in started if p.role != "compute" or p.robot in here]
     shared = settings.model_dump(include={"seed", "episodes", "pace", "provider", "use_sim_time"})
-    chosen = _sensors(settings)
+    chosen = _listed(settings.sensors)
     return Plan(
         settings.namespace,
         started,
@@ -92,6 +112,14 @@ def plan(settings: Settings) -> Plan:
         shared=shared | {"nodes": _reporting(every)},
         others=settings.others,
     )
+
+
+def _of_robot(process: Process, robot: str, rig: Rig, settings: Settings) -> Process:
+    """The process of one robot of a team, in which each teammate's `shared` topic is a sensor."""
+    common = "status", "world_step", f"sensors/{robot}", f"sensors/{robot}/fault"
+    names = {f"sensors/{n}": f"{n}/shared" for n in rig.robots} | {name: name for name in common}
+    remapped = [w for a, b in names.items() for w in ("-r", f"{a}:={settings.namespace}/{b}")]
+    return replace(process, robot=robot, arguments=tuple(remapped))
 
 
 def _teleoperated(processes: list[Process], settings: Settings, rig: Rig) -> list[Process]:
@@ -128,7 +156,11 @@ def check_topic(name: str, topic: str, remedy: str) -> None:
 
 
 def _check(settings: Settings, rig: Rig, bundle: Bundle | None) -> None:
-    rig.check_sensors(_sensors(settings))
+    rig.check_sensors(_listed(settings.sensors))
+    for robot in _listed(settings.robots):
+        check_known("robot", robot, rig.robots, "this rig")
+    if rig.team and (rig.teammates or settings.teleop != "off"):
+        raise InputError("A team runs whole, by its policies. Give its own bundle, and no teleop.")
     topics = [(name, sensor.topic) for name, sensor in rig.sensors.items()]
     for name, topic in topics + [(name, group.topic) for name, group in rig.actions.items()]:
         if topic:
@@ -159,25 +191,45 @@ def commands(plan: Plan, session: Session) -> list[list[str]]:
     """Put the plan into the session's folder, and return each process's command line."""
     if plan.bundle:
         session.keep_bundle(plan.bundle)
+        for robot in plan.bundle.rig.robots:
+            session.of(robot).keep_bundle(plan.bundle.of_robot(robot))
     elif plan.rig:
         session.keep_rig(plan.rig)
+    robots = plan.rig.robots if plan.rig else ()
     if plan.page:
         session.remember("page", **asdict(plan.page.secured(session.folder)))
     for name in plan.unplugged:
-        session.remember(f"fault-{name}", kind=UNPLUG)
-    shared = {"session": str(session.folder), "nodes": _reporting(plan.processes), **plan.shared}
+        session.of(name * (name in robots)).remember(f"fault-{name}", kind=UNPLUG)
     sections = {
-        f"{plan.namespace}/{node}": {
-            "ros__parameters": {**shared, **process.parameters, **plan.others.get(node, {})}
+        f"{plan.namespace}/{name}": {
+            "ros__parameters": {
+                "session": str(session.of(process.robot).folder),
+                "nodes": _reporting(plan.processes),
+                **plan.shared,
+                **process.parameters,
+                **plan.others.get(node, {}),
+            }
         }
         for process in plan.processes
-        for node in process.nodes
+        for node, name in zip(process.nodes, process.names, strict=True)
     }
     parameters = session.folder / "parameters.yaml"
     parameters.write_text(yaml.dump(sections, Dumper=_Quoting, allow_unicode=True, width=10**6))
-    ros = ["--ros-args", "-r", f"__ns:={plan.namespace}", "--params-file", str(parameters)]
+    ros = ["--ros-args", "--params-file", str(parameters)]
     ros.append("--disable-external-lib-logs")  # or each start leaves an empty file in ~/.ros/log
-    return [[sys.executable, "-P", "-m", p.module, *ros, *p.arguments] for p in plan.processes]
+    return [
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            p.module,
+            *ros,
+            "-r",
+            f"__ns:={plan.namespace}/{p.robot}".rstrip("/"),
+            *p.arguments,
+        ]
+        for p in plan.processes
+    ]
 
 
 class _Quoting(yaml.SafeDumper):
@@ -188,8 +240,8 @@ class _Quoting(yaml.SafeDumper):
 
 
 def _reporting(processes: Sequence[Process]) -> str:
-    return ",".join(node for process in processes if process.reports for node in process.nodes)
+    return ",".join(node for process in processes if process.reports for node in process.names)
 
 
-def _sensors(settings: Settings) -> list[str]:
-    return [name.strip() for name in settings.sensors.split(",") if name.strip()]
+def _listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]

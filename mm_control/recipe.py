@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+import mm_sim
 from mm_perception import documents, shipped
 from mm_perception.batches import LABEL
+from mm_perception.communication import EPISODE, Communication, check_fits
 from mm_perception.data.inferred_rig import infer
 from mm_perception.data.npz import Npz
 from mm_perception.documents import Section
-from mm_perception.errors import InputError
+from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 
 MAX_SEED = 2**31 - 1
@@ -21,6 +23,10 @@ TICKS, SAMPLES = 48, 64  # in a batch
 IMITATION_RATE, REWARD_RATE = 3e-3, 1e-3
 # For each learner from rewards: its steps in the world, and the ticks in a batch.
 BY_REWARD = {"ppo": (2_000_000, 1024), "td3": (200_000, 256), "dqn": (500_000, 256)}
+BY_REWARD |= dict.fromkeys(("qmix", "iql"), (4_000_000, 32))  # a team's batch is of episodes
+TEAM_BASELINES, ROBOT_BASELINES = ("own", "shared", "message-dropout"), ("concat", "concat-dropout")
+NOT_FOR_TEAMS = ("sensors", "unplugged", "dropout", "noise", "rollout", "epochs", "entropy")
+MAX_ROLLOUT_BYTES = 2**30  # several copies of a rollout are held at once
 REWARD_KEYS = (
     *("worlds", "unplugged", "dropout", "width", "discount", "noise"),
     *("rollout", "epochs", "entropy"),
@@ -55,7 +61,7 @@ class Data(Section):
 class Learner(Section):
     """How the policy, and the fusion with it, is fitted."""
 
-    learner: Literal["imitation", "ppo", "td3", "dqn"] = "imitation"
+    learner: Literal["imitation", "ppo", "td3", "dqn", "qmix", "iql"] = "imitation"
     sensors: Names | None = Field(default=None, min_length=1)  # that it may use in training
     steps: int | None = Field(default=None, ge=1)
     batch: int | None = Field(default=None, ge=8, le=4096)  # ticks or samples
@@ -75,6 +81,7 @@ class Learner(Section):
     rollout: int = Field(default=32, ge=8, le=4096)  # ticks of each world between updates
     epochs: int = Field(default=4, ge=1, le=100)  # passes over them
     entropy: float = Field(default=0.01, ge=0)  # its weight, for a discrete action
+    communication: Communication | None = None  # within a team; by default drawn for each episode
 
 
 class Pretraining(Section):
@@ -90,7 +97,7 @@ class Measurement(Section):
     """How the evidence is measured. The blind baseline and holding still always are."""
 
     episodes: int = Field(default=200, ge=1, le=MAX_EPISODES)  # for each condition
-    baselines: tuple[Literal["concat", "concat-dropout"], ...] = ()
+    baselines: tuple[str, ...] = ()
 
 
 class Recipe(Section):
@@ -127,11 +134,17 @@ class Recipe(Section):
         rig.check_sensors(policy.sensors or ())
         if policy.sensors and not rig.actions:
             raise InputError("Arrays have no policy. Choose among them with data.sensors.")
-        fitting = ("ppo", "dqn") if rig.choices else ("imitation", "ppo", "td3")
+        what, *fitting = (
+            ("team's", "qmix", "iql")
+            if rig.team
+            else ("discrete", "ppo", "dqn")
+            if rig.choices
+            else ("continuous", "imitation", "ppo", "td3")
+        )
         if learner not in fitting:
             raise InputError(
-                f"policy.learner={learner} cannot learn a "
-                f"{'discrete' if rig.choices else 'continuous'} action. Use {' or '.join(fitting)}."
+                f"policy.learner={learner} cannot learn a {what} action. "
+                f"Use {' or '.join(fitting)}."
             )
         if not self.by_reward:
             keys = [
@@ -145,6 +158,33 @@ class Recipe(Section):
                 "Use a simulated rig without it, or policy.learner=imitation."
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_team(self) -> Self:
+        rig, policy = self.rig, self.policy
+        for name in self.evidence.baselines:
+            check_known("baseline", name, TEAM_BASELINES if rig.team else ROBOT_BASELINES)
+        if not rig.team:
+            if policy.communication is not None:
+                raise InputError("policy.communication is for a team. Leave it out.")
+            return self
+        if rig.teammates:
+            raise InputError("A team trains together. Give the rig an action for every robot.")
+        keys = [f"policy.{k}" for k in NOT_FOR_TEAMS if getattr(policy, k) != getattr(Learner(), k)]
+        for key in keys + ["pretraining"] * (self.pretraining != Pretraining()):
+            raise InputError(f"{key} is not for a team. Leave it out.")
+        check_fits(policy.communication, len(rig.robots))
+        return self
+
+    @property
+    def links(self) -> Communication:
+        """A team's communication in training."""
+        return EPISODE if self.policy.communication is None else self.policy.communication
+
+    def told(self, options: Section) -> dict[str, Any]:
+        """What a bundle keeps of it, with the fusion's options as they were resolved."""
+        resolved = self.model_copy(update={"fusion": options.model_dump()})
+        return resolved.model_dump(mode="json", exclude={"rig"})
 
     @property
     def by_reward(self) -> bool:
@@ -197,7 +237,7 @@ class Recipe(Section):
         if "rig" in settings:
             document["rig"] = settings.pop("rig")
         if isinstance(document.get("rig"), str):
-            document["rig"] = Rig.load(document["rig"]).model_dump(exclude_defaults=True)
+            document["rig"] = mm_sim.load_rig(document["rig"]).model_dump(exclude_defaults=True)
         for key, value in settings.items():
             _assign(document, key, value)
         _resolve_data(document, Path())
@@ -207,8 +247,12 @@ class Recipe(Section):
         }:
             its = documents.validate(Data, document.get("data", {}), f"Recipe {name}, data")
             document["rig"] = _rig_of_arrays(its, rig)
-        if isinstance(fusion := document.get("fusion"), dict):
-            fusion.setdefault("method", "f2c")
+        elif isinstance(rig, dict) and not rig.keys() & {"sensors", "actions"}:
+            rig = document["rig"] = mm_sim.completed(rig, f"Recipe {name}, rig").model_dump()
+        if isinstance(fusion := document.setdefault("fusion", {}), dict):
+            fusion.setdefault(
+                "method", "maro" if isinstance(rig, dict) and rig.get("team") else "f2c"
+            )
         return documents.validate(cls, document, f"Recipe {name}")
 
 

@@ -78,6 +78,8 @@ class Settings(PageSettings):
     console: int
     provider: Literal["auto", "cpu", "cuda"]
     role: Literal["all", "robot", "compute"]
+    robots: str
+    communication: str
     params_file: str
     use_sim_time: bool
     teleop: Literal["right", "left", "off"]
@@ -102,10 +104,12 @@ class Settings(PageSettings):
         return {"false": "off", "true": "right"}.get(str(given).lower(), given)
 
     @classmethod
-    def parse(cls, words: Sequence[str]) -> Self:
+    def parse(cls, words: Sequence[str], known: Arguments = ARGUMENTS) -> Self:
         """Read `name:=value` words. They win over `params_file`, which wins over the defaults."""
-        given = given_arguments(words, ARGUMENTS)
-        values: dict[str, Any] = {name: default for name, (default, _) in ARGUMENTS.items()}
+        given = given_arguments(words, known)
+        values: dict[str, Any] = {
+            name: default for name, (default, _) in (ARGUMENTS | known).items()
+        }
         others: dict[str, dict[str, Any]] = {node: {} for node in NODES}
         if file := given.get("params_file"):
             namespace = absolute_namespace((values | given)["namespace"])

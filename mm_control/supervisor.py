@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from mm_control import dds, graph
+from mm_control import dds, graph, tables
 from mm_control.orphans import end_with_parent
 from mm_control.settings import absolute_namespace
 from mm_perception.errors import InputError
@@ -46,7 +46,8 @@ def supervise(plan: graph.Plan) -> int:
         session = cleanup.enter_context(_session())
         code = _run(plan, session, lambda: bool(signals))
         if tally := session.recall("simulator"):
-            _print_tally(tally)
+            with suppress(OSError):
+                print(tables.tally(tally, team=bool(plan.rig and plan.rig.team)), flush=True)
     return code
 
 
@@ -93,7 +94,7 @@ class _Child:
     def __init__(
         self, process: graph.Process, command: list[str], environment: dict[str, str]
     ) -> None:
-        self._name, self._reads_terminal = " and ".join(process.nodes), process.reads_terminal
+        self._name, self._reads_terminal = " and ".join(process.names), process.reads_terminal
         self._command, self._environment = command, environment
         self._short_lives = 0
         self._start()
@@ -164,7 +165,7 @@ def _sole_claim(names: Iterable[str]) -> Iterator[bool]:
 
 
 def _nodes(plan: graph.Plan) -> list[str]:
-    return [f"node {plan.namespace}/{node}" for process in plan.processes for node in process.nodes]
+    return [f"node {plan.namespace}/{node}" for process in plan.processes for node in process.names]
 
 
 @contextmanager
@@ -179,11 +180,6 @@ def _session() -> Iterator[Session]:
         for path in dds.tracing_files() - before:
             with suppress(OSError):
                 path.unlink()
-
-
-def _print_tally(tally: dict[str, int]) -> None:
-    with suppress(OSError):
-        print(f"{tally['successes']} of {tally['episodes']} episodes succeeded.", flush=True)
 
 
 def _say(text: str) -> None:

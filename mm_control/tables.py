@@ -28,7 +28,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 def status(found: Mapping[str, Any]) -> str:
     """`mm status`, for people."""
-    guarded = "guard" in [*found["pids"], *found["silent"]]
+    guarded = "robots" in found or "guard" in [*found["pids"], *found["silent"]]
     rows = [("guard", found["guard"] or "unknown", found["guard_reason"] or "")] * guarded
     rows += [
         (name, state, found["reasons"].get(name, "")) for name, state in found["sensors"].items()
@@ -37,14 +37,25 @@ def status(found: Mapping[str, Any]) -> str:
     if found["ticks"] is not None:
         lines.append(f"{found['ticks']} ticks on {found['provider']}.")
     if "simulator" in found["pids"]:
-        lines.append(f"{found['successes']} of {found['episodes']} episodes succeeded.")
+        lines.append(tally(found, team="robots" in found))
     pids = [f"{node} {pid}" for node, pid in found["pids"].items()]
     pids += [f"{node} does not answer" for node in found["silent"]]
     return "\n".join([*lines, f"Processes: {', '.join(pids)}."])
 
 
+def tally(found: Mapping[str, Any], *, team: bool) -> str:
+    """How a simulation's episodes went."""
+    if not (count := found["episodes"]):
+        return "No episode has ended."
+    if team:
+        return f"The mean return of {count} episodes is {found['returns'] / count:.1f}."
+    return f"{found['successes']} of {count} episodes succeeded."
+
+
 def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     """Each condition's score, beside what the bundle's evidence holds of the baselines."""
+    from mm_perception.communication import SCHEMES
+
     baselines, verdicts = bundle.evidence.baselines, _verdicts(bundle)
     if measured.metric in _IN_A_WORLD:
         number = _IN_A_WORLD[measured.metric].format
@@ -62,7 +73,7 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     aligned = measured.metric == "accuracy"
     rows = [
         [
-            "sensors",
+            "communication" if bundle.rig.team else "sensors",
             measured.metric,
             "95% interval",
             *["alignment"] * aligned,
@@ -87,6 +98,10 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     notes = [
         f"{name}: {meaning}." for name, meaning in _MEANINGS.items() if name in measured.scores
     ]
+    if bundle.rig.team:
+        schemes = (f"{n}: {its}." for n, its in SCHEMES.items() if n in measured.scores)
+        notes = ["A number is the chance that a message arrives; `mean` is over those.", *schemes]
+        return "\n".join([heading, table([row[:3] + row[4:] for row in rows]), "", *notes])
     notes.append("Baselines: unguarded, as measured in training.")
     if not any(verdicts.values()):
         notes.append(
@@ -118,6 +133,8 @@ def _verdicts(bundle: "Bundle") -> dict[str, bool]:
     from mm_control.conditions import conditions
 
     rig = bundle.rig
+    if rig.team:
+        return {}
     if not rig.actions:
         subsets = array_evaluation.conditions(rig)
         return {name: bundle.evidence.trusts(subset, rig) for name, subset in subsets.items()}

@@ -79,4 +79,4 @@ def world(rig: Rig) -> "World":
 
 @lru_cache(maxsize=1)
 def _world(rig: str) -> "World":
-    return mm_sim.make(Rig.model_validate_json(rig))
+    return mm_sim.make_world(Rig.model_validate_json(rig))

@@ -14,6 +14,7 @@ STALL = 2.0  # this long past a deadline, it was this process that stood still
 SAME_RATE = 0.05  # relative
 SHORTEST_STALL = 0.05
 LOCKSTEP_PATIENCE = 0.25  # for a sensor that has gone silent
+MEETING = 0.4  # periods for which a robot waits for its teammates' observations
 LOCKSTEP_IDLE = 2.0  # without a word from the world, all its sensors are lost
 
 
@@ -106,7 +107,7 @@ class Lockstep(Schedule):
         self._stamps: dict[str, int | None] = dict.fromkeys(rig.sensors)
         self._awaited = set(rig.sensors)
         self._step: int | None = None
-        self._since = now
+        self._since, self._patience = now, LOCKSTEP_PATIENCE
 
     def arrive(self, name: str, stamp: int, now: float) -> bool:
         """Note a reading."""
@@ -126,7 +127,7 @@ class Lockstep(Schedule):
         if self._step is None:
             return self._since + LOCKSTEP_IDLE
         complete = all(self._stamps[name] == self._step for name in self._awaited)
-        return self._since + (0 if complete else LOCKSTEP_PATIENCE)
+        return self._since + (0 if complete else self._patience)
 
     def tick(self, now: float) -> list[str]:
         """Begin a tick. Returns the sensors that have no reading of this step."""
@@ -134,3 +135,15 @@ class Lockstep(Schedule):
         self._awaited.difference_update(lost)
         self._step, self._since = None, now
         return lost
+
+
+class Meeting(Lockstep):
+    """Waits at every step for every teammate, but not for long. A late message is a lost one."""
+
+    def __init__(self, rig: Rig, now: float, *, lockstep: bool) -> None:
+        super().__init__(rig, now)
+        self._patience = LOCKSTEP_PATIENCE if lockstep else MEETING / rig.rate
+
+    def announce(self, stamp: int, now: float) -> None:
+        """Note the step to tick for."""
+        self._step, self._since, self._awaited = stamp, now, set(self._stamps)

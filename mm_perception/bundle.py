@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -60,7 +60,12 @@ class Manifest(Section):
         needed = {"fusion", *map(encoder, self.rig.sensors), *["policy"] * bool(self.rig.actions)}
         if self.evidence.classes:
             needed.add("classifier")
-        if set(self.graphs).difference(map(decoder, self.rig.sensors)) != needed:
+        optional = set(map(decoder, self.rig.sensors))
+        if robots := self.rig.robots:
+            needed, optional = (
+                {f"{r}-{n}" for r in robots for n in of} for of in (needed, optional)
+            )
+        if self.graphs.keys() - optional != needed:
             raise InputError(
                 f"Its rig needs the graphs {sorted(needed)}, not {sorted(self.graphs)}."
             )
@@ -96,6 +101,18 @@ class Bundle:
         if manifest.rig.world and not bound.world:  # a simulation's scores say nothing of a robot
             evidence = evidence.model_copy(update={"trusted": ()})
         return cls(bound, graphs, evidence, manifest.recipe, manifest.poses, manifest.health)
+
+    @classmethod
+    def of_team(cls, rig: Rig, robots: Mapping[str, "Bundle"]) -> Self:
+        """One that holds each robot's graphs, under its name."""
+        graphs = {f"{r}-{name}": g for r, its in robots.items() for name, g in its.graphs.items()}
+        return cls(rig, graphs, Evidence(), {})
+
+    def of_robot(self, robot: str) -> Self:
+        """What one robot of a team runs."""
+        parted = ((name.partition("-"), graph) for name, graph in self.graphs.items())
+        graphs = {name: graph for (owner, _, name), graph in parted if owner == robot}
+        return replace(self, rig=self.rig.of_robot(robot), graphs=graphs)
 
     def check_acts(self) -> None:
         """Refuse a bundle that has no policy."""

@@ -33,7 +33,7 @@ class Limits:
         """Whether there is one finite value for each name. Clipping would not remove a NaN."""
         if values.shape != self.low.shape or not np.isfinite(values).all():
             return False
-        return not self.choices or values[0] in range(self.choices)  # no choice is near another
+        return not self.choices or (values.round().clip(0, self.high) == values).all()  # a choice
 
     def toward(self, action: np.ndarray, last: np.ndarray, seconds: float) -> np.ndarray:
         """As much of an action as the limits allow, so long after the `last` command."""

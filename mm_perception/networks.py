@@ -15,6 +15,11 @@ class Networks:
     """Loads the graphs and warms them up. Every subset of sensors uses the same ones."""
 
     def __init__(self, bundle: Bundle, provider: str = "cpu") -> None:
+        if robots := bundle.rig.robots:
+            raise InputError(
+                f"This bundle is a team's, and each robot perceives by itself. Name one of "
+                f"{', '.join(robots)}, as in Agent.load(bundle, robot={robots[0]!r})."
+            )
         self._sensors = bundle.rig.sensors
         self._fusion = Graph(bundle.graphs["fusion"], provider)
         self._encoders = {n: Graph(bundle.graphs[encoder(n)], provider) for n in self._sensors}
@@ -58,6 +63,8 @@ class Networks:
                 [present.get(n, np.zeros(count)) for n in self._sensors], 1, dtype=np.float32
             )
         if carry is not None:
-            inputs["carry"], inputs["sent"][:] = carry, sent
+            inputs["carry"] = carry
+        if sent is not None and "sent" in inputs:
+            inputs["sent"][:] = sent
         latents, *kept = self._fusion(inputs)
         return latents, kept[0] if kept and np.isfinite(kept[0]).all() else None

@@ -53,6 +53,7 @@ class Perception:
     def reset(self) -> None:
         """Start afresh: no readings, no memory, and every sensor presumed healthy."""
         self.health = {name: Health() for name in self.rig.sensors}
+        self.health |= {name: Health(probation=0) for name in self.rig.teammates}
         self._monitor = Monitor(self.rig, self._thresholds) if self._thresholds else None
         self._features: dict[str, np.ndarray] = {}  # of the readings that passed their own checks
         self._now = 0.0

@@ -5,19 +5,20 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictInt, model_validator
 
 from mm_perception import documents, shipped
 from mm_perception.actions import SIMULATED, ActionGroup
+from mm_perception.communication import Communication, check_fits
 from mm_perception.documents import Section
 from mm_perception.drivers.device import shown
 from mm_perception.errors import InputError, check_known
 from mm_perception.kinds import AnySensor
 from mm_perception.kinds.joints import Joints
 
-MAX_SENSORS = 32
+MAX_SENSORS, MAX_ROBOTS = 32, 16
 MAX_RATE = 1000.0
 RESERVED = frozenset({"all", "none", "dropout", "perturbed"})
 AGE_IN_PERIODS = 2.5  # a reading outlives one lost successor, and not two
@@ -55,7 +56,11 @@ class Trust(Section):
 
 
 class Rig(Section):
-    """Rate, sensors, action and limits. A rig with no actions only perceives."""
+    """Rate, sensors, action and limits. A rig with no actions only perceives.
+
+    A `team` has a sensor and an action of each robot's name. One robot's rig has all those sensors,
+    and its own action alone.
+    """
 
     rate: float = Field(ge=1, le=MAX_RATE)  # ticks a second
     world: World | None = None
@@ -63,6 +68,8 @@ class Rig(Section):
     actions: dict[Name, ActionGroup] = {}  # noqa: RUF012 (pydantic copies it)
     trust: Trust = Trust()
     max_run: float | None = Field(default=None, gt=0)  # seconds from arming to disarming
+    team: Literal[True] | None = None
+    communication: Communication | None = None  # within a team; by default nothing is lost
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
@@ -90,11 +97,32 @@ class Rig(Section):
                     f"actions.{name}: only a `world` takes {group.kind} actions. Choose the kind "
                     "of the robot's controller."
                 )
-            if group.choices and len(self.actions) > 1:
+            if group.choices and len(self.actions) > 1 and not self.team:
                 raise InputError(f"The discrete {name!r} must be the only action. Remove the rest.")
         for name, sensor in self.sensors.items():
             if sensor.history and (not self.actions or sensor.kind == "label"):
                 raise InputError(f"sensors.{name} has no ticks to keep a `history` of. Remove it.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_team(self) -> Self:
+        if not self.team:
+            if self.communication is not None:
+                raise InputError("`communication` is for a team. Leave it out.")
+            return self
+        names = list(self.sensors)
+        if not 2 <= len(names) <= MAX_ROBOTS:
+            raise InputError(f"A team has 2 to {MAX_ROBOTS} robots, not {len(names)}.")
+        if (
+            list(self.actions) not in (names, *([name] for name in names))
+            or not all(group.choices for group in self.actions.values())
+            or any(its.kind != "vector" or its.history for its in self.sensors.values())
+        ):
+            raise InputError(
+                "Each robot of a team is a `vector` sensor with no `history`, and a `discrete` "
+                "action of the same name. List them in the same order."
+            )
+        check_fits(self.communication, len(names))
         return self
 
     @model_validator(mode="after")
@@ -165,6 +193,36 @@ class Rig(Section):
         """The sensors that may be lost."""
         required = self.required
         return tuple(name for name in self.sensors if name not in required)
+
+    @property
+    def robots(self) -> tuple[str, ...]:
+        """Those of a whole team's rig. Any other has none."""
+        return tuple(self.actions) if self.team and len(self.actions) > 1 else ()
+
+    @property
+    def teammates(self) -> tuple[str, ...]:
+        """The sensors that are other robots."""
+        return tuple(name for name in self.sensors if self.team and name not in self.actions)
+
+    @property
+    def links(self) -> Communication:
+        """The team's communication."""
+        return 1.0 if self.communication is None else self.communication
+
+    def of_robot(self, robot: str) -> Self:
+        """One robot's rig, which requires only its own observation."""
+        check_known("robot", robot, self.robots, "this rig")
+        sensors = {
+            n: s.model_copy(update={"required": n == robot}) for n, s in self.sensors.items()
+        }
+        return self.model_copy(update={"sensors": sensors, "actions": {robot: self.actions[robot]}})
+
+    def communicating(self, text: str) -> Self:
+        """This rig with the communication that someone has typed, if they have."""
+        if not text:
+            return self
+        given = self.model_dump() | {"communication": documents.parse(text, "The communication")}
+        return documents.validate(type(self), given, "The rig")
 
     @property
     def action_size(self) -> int:

@@ -19,6 +19,10 @@ class Session:
 
     folder: Path
 
+    def of(self, robot: str) -> "Session":
+        """That of one robot of a team, or, with no name, this one."""
+        return Session(self.folder / "robots" / robot) if robot else self
+
     def keep_bundle(self, bundle: Bundle) -> None:
         """Copy the bundle, so that retraining it or editing the rig cannot change this run."""
         bundle.save(self.folder / "bundle")

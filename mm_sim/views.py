@@ -16,7 +16,7 @@ from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 from mm_sim.world import World
 
-IMPORTS = "MM_GYMNASIUM_IMPORTS"  # modules that register environments, separated by commas
+IMPORTS = "MM_GYMNASIUM_IMPORTS"
 LONGEST = 10_000  # steps of an episode, where the environment sets no limit
 RENDER, WHOLE = "render", "observation"
 
@@ -142,6 +142,12 @@ class Views(World):
             )
 
 
+def import_registrations(variable: str) -> None:
+    """Import the modules that an environment variable names, separated by commas."""
+    for module in filter(None, os.environ.get(variable, "").split(",")):
+        import_module(module.strip())
+
+
 def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
     # Gymnasium would import whatever stands before a colon, and a rig must not run code.
     if not task or ":" in task:
@@ -150,8 +156,7 @@ def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
             f"of yours registers it, name that in the environment variable {IMPORTS}."
         )
     try:
-        for module in filter(None, os.environ.get(IMPORTS, "").split(",")):
-            import_module(module.strip())
+        import_registrations(IMPORTS)
         spec = gymnasium.spec(task)
         usual: dict[str, Any] = {
             "max_episode_steps": spec.max_episode_steps or LONGEST,

@@ -26,6 +26,7 @@ class World(gymnasium.Env[Readings, Any]):
     KEYS: ClassVar[tuple[str, ...]] = ()  # that it takes under a rig's `world`, beside `name`
     METRIC: ClassVar[WorldMetric] = "success"
     HAS_EXPERT: ClassVar[bool] = False
+    TEAM: ClassVar[bool] = False
     LIGHT: ClassVar[bool] = True  # whether a step costs less than the agent's own tick
     AT_ONCE: ClassVar[int] = 32  # worlds in a batch, by default
 
@@ -55,7 +56,8 @@ class World(gymnasium.Env[Readings, Any]):
         values, limits = np.array(action, np.float32, ndmin=1), self._limits
         if not limits.fits(values):
             wanted = f"{len(limits.names)} finite numbers ({', '.join(limits.names)})"
-            wanted = f"a whole number below {limits.choices}" if limits.choices else wanted
+            if limits.choices:
+                wanted = " and ".join(f"a whole number below {x + 1:g}" for x in limits.high)
             raise InputError(f"An action is {wanted}, not {action}.")
         if not self._begun:
             raise InputError("The episode has not begun. Call reset() first.")

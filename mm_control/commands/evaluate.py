@@ -21,15 +21,20 @@ def evaluate(
     ] = None,
     rig: Annotated[str, typer.Option(help="A rig file in place of the bundle's own.")] = "",
     provider: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "cpu",
+    communication: Annotated[
+        str,
+        typer.Option(help="For a team, in place of the levels: a probability, matrix or scheme."),
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Score a bundle afresh, on each subset of its sensors: in its world, or on data."""
-    from mm_control import evaluation, recorded_evaluation, tables
+    from mm_control import evaluation, recorded_evaluation, tables, team_play
     from mm_control.conditions import conditions
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Evidence
 
     loaded = Bundle.load(bundle, rig)
+    links = loaded.rig.communicating(communication).communication
     if not loaded.rig.actions:
         from mm_control import array_report
 
@@ -42,7 +47,12 @@ def evaluate(
         raise InputError("A simulated rig is scored in its world. Leave --data out.")
     else:
         tried, seeds = conditions(loaded.rig), range(seed, seed + episodes)
-        scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
+        if loaded.rig.team:  # its robots are always trusted, so the guard changes nothing
+            name = "matrix" if isinstance(links, tuple) else str(links)
+            levels = team_play.LEVELS if links is None else {name: links}
+            scores = team_play.score(loaded, levels, seeds, provider)
+        else:
+            scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
         measured = Evidence(
             metric=loaded.evidence.metric, first_seed=seed, episodes=episodes, scores=scores
         )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mm_control.arguments import ARGUMENTS, Arguments
+from mm_control.arguments import ARGUMENTS, TEAM_ARGUMENTS, Arguments
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...")]
 
@@ -17,16 +17,25 @@ def listing(arguments: Arguments) -> str:
     )
 
 
-EPILOG = listing(ARGUMENTS)
+EPILOG, TEAM_EPILOG = listing(ARGUMENTS), listing(TEAM_ARGUMENTS)
 
 
 def run(arguments: Words = None) -> None:
     """Start the stack, and restart any node that dies."""
+    _run(arguments or [], ARGUMENTS)
+
+
+def team(arguments: Words = None) -> None:
+    """The same, with a team's bundle by default."""
+    _run(arguments or [], TEAM_ARGUMENTS)
+
+
+def _run(words: list[str], known: Arguments) -> None:
     from mm_control.graph import plan
     from mm_control.settings import Settings
     from mm_control.supervisor import supervise
 
-    raise typer.Exit(supervise(plan(Settings.parse(arguments or []))))
+    raise typer.Exit(supervise(plan(Settings.parse(words, known))))
 
 
 def demo(

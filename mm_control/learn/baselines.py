@@ -32,7 +32,7 @@ def wanted(recipe: Recipe, tried: list[Condition]) -> Iterator[tuple[str, Recipe
             "policy": policy.model_copy(update={"steps": steps, "sensors": None}),
         }
         yield "blind", recipe.model_copy(update=blind), [Condition("none", ())]
-    shared = checked_options(recipe.fusion).model_dump(include={"latent", "encoder"})
+    shared = checked_options(recipe.fusion).model_dump(include={"latent", "encoder", "command"})
     headline = [c for c in tried if len(c.sensors) in (1, len(rig.optional))]
     for name in recipe.evidence.baselines:
         its = policy

@@ -10,10 +10,12 @@ from torch.utils.tensorboard import SummaryWriter
 
 from mm_control import workers
 from mm_control.learn.work import curves_folder
+from mm_control.recipe import Recipe
 from mm_perception.data.episodes import Episodes
 from mm_perception.errors import InputError
+from mm_perception.fusion import checked_options
 from mm_perception.fusion.fit import Fit, best_device
-from mm_perception.fusion.method import Losses, Method
+from mm_perception.fusion.method import Losses, Method, Options
 
 LOG_EVERY = 20  # steps
 
@@ -25,6 +27,19 @@ class Drawn(NamedTuple):
     present: Tensor
     sent: Tensor
     rows: np.ndarray  # [time, batch], of the ticks that get a latent
+
+
+def options(recipe: Recipe) -> Options:
+    """The recipe's `fusion`, checked. It is frozen under a learner that cannot train it."""
+    checked, learner = checked_options(recipe.fusion), recipe.policy.learner
+    if learner in ("imitation", "ppo"):
+        return checked
+    if recipe.fusion.get("supervised"):
+        raise InputError(
+            f"{learner} learns from stored latents, so it cannot train the fusion. Use "
+            "policy.learner=ppo, or fusion.supervised=false."
+        )
+    return checked.model_copy(update={"supervised": False})
 
 
 def windows(episodes: Episodes, method: Method, ticks: int) -> Callable[[], Drawn]:
@@ -50,8 +65,14 @@ def windows(episodes: Episodes, method: Method, ticks: int) -> Callable[[], Draw
     return draw
 
 
-def run(fit: Fit, until: int, losses: Callable[[], Losses], what: str) -> None:
-    """Fit up to that step, showing the progress and logging the losses for TensorBoard."""
+def run(
+    fit: Fit,
+    until: int,
+    losses: Callable[[], Losses],
+    what: str,
+    scores: Callable[[], dict[str, float]] = dict,
+) -> None:
+    """Fit up to that step, showing the progress and logging losses and scores for TensorBoard."""
     with (
         workers.progress(
             f"{what}, on the {best_device().type.upper()}", until, fit.step
@@ -61,8 +82,11 @@ def run(fit: Fit, until: int, losses: Callable[[], Losses], what: str) -> None:
 
         def logged() -> Losses:
             terms = losses()
-            for name in terms if fit.step % LOG_EVERY == 0 else ():
-                curves.add_scalar(f"loss/{name}", terms[name].item(), fit.step)
+            if fit.step % LOG_EVERY == 0:
+                for name, value in (
+                    {f"loss/{n}": x.item() for n, x in terms.items()} | scores()
+                ).items():
+                    curves.add_scalar(name, value, fit.step)
             return terms
 
         fit.run(until, logged, advance)

@@ -105,8 +105,7 @@ def fitted(recipe: Recipe, samples: Samples, checkpoint: Path, what: str) -> Bun
     with workers.progress(f"{what}, on the {device.type.upper()}", steps, fit.step) as advance:
         fit.run(steps, losses, advance)
     bundle = export(method, {}, samples.readings, np.zeros((len(samples), 0), np.float32))
-    told = recipe.model_copy(update={"fusion": options.model_dump()})
-    bundle = replace(bundle, recipe=told.model_dump(mode="json", exclude={"rig"}))
+    bundle = replace(bundle, recipe=recipe.told(options))
     return _with_classifier(bundle, samples) if classes else bundle
 
 

@@ -15,11 +15,10 @@ from mm_control.learn import fitting, reinforcement, world_evidence
 from mm_control.recipe import MAX_EPISODES, Recipe
 from mm_perception.bundle import Bundle
 from mm_perception.data.episodes import Episodes
-from mm_perception.errors import InputError
-from mm_perception.fusion import METHODS, checked_options
+from mm_perception.fusion import METHODS
 from mm_perception.fusion.export import export
 from mm_perception.fusion.fit import Fit
-from mm_perception.fusion.method import Losses, Options
+from mm_perception.fusion.method import Losses
 
 HEALTHY_EPISODES = 25  # of random play, and as many of the policy's
 
@@ -27,7 +26,6 @@ HEALTHY_EPISODES = 25  # of random play, and as many of the policy's
 def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
     """The bundle with its evidence, and episodes that show what is healthy."""
     rig, first = recipe.rig, world_evidence.first_training_seed(recipe)
-    _options(recipe)
     paths = random_play.collect(rig, recipe.pretraining.ticks, first, work)
     fitted = partial(_fitted, Episodes.load(paths, list(rig.sensors)), work)
     bundle = fitted("model", recipe)
@@ -37,20 +35,8 @@ def train(recipe: Recipe, work: Path) -> tuple[Bundle, Episodes]:
     return bundle, Episodes.load(collection.healthy(bundle, seeds, work), list(rig.sensors))
 
 
-def _options(recipe: Recipe) -> Options:
-    options, learner = checked_options(recipe.fusion), recipe.policy.learner
-    if learner == "ppo":
-        return options
-    if recipe.fusion.get("supervised"):
-        raise InputError(
-            f"{learner} learns from stored latents, so it cannot train the fusion. Use "
-            "policy.learner=ppo, or fusion.supervised=false."
-        )
-    return options.model_copy(update={"supervised": False})
-
-
 def _fitted(episodes: Episodes, work: Path, name: str, recipe: Recipe) -> Bundle:
-    options, settings = _options(recipe), recipe.pretraining
+    options, settings = fitting.options(recipe), recipe.pretraining
     whose = "" if name == "model" else f" of the {name} baseline"
     torch.manual_seed(recipe.seed)
     method = METHODS[options.method](recipe.rig, options)
@@ -66,5 +52,4 @@ def _fitted(episodes: Episodes, work: Path, name: str, recipe: Recipe) -> Bundle
         fitting.run(fit, steps, losses, f"Fitting the fusion{whose}")
     policy = reinforcement.learn(recipe, method, episodes, work / f"{name}-policy.pt", whose)
     bundle = export(method, {"policy": policy}, episodes.readings, episodes.sent)
-    told = recipe.model_copy(update={"fusion": options.model_dump()})
-    return replace(bundle, recipe=told.model_dump(mode="json", exclude={"rig"}))
+    return replace(bundle, recipe=recipe.told(options))

@@ -67,7 +67,7 @@ class Pupil:
 
     def __init__(self, recipe: Recipe, first: Episodes, checkpoint: Path) -> None:
         options, rig = checked_options(recipe.fusion), recipe.rig
-        self._recipe = recipe.model_copy(update={"fusion": options.model_dump()})
+        self._recipe, self._told = recipe, recipe.told(options)
         torch.manual_seed(recipe.seed)
         self._method = METHODS[options.method](rig, options)
         self._method.calibrate(first.readings, first.present)
@@ -123,6 +123,5 @@ class Pupil:
 
     def bundle(self, episodes: Episodes) -> Bundle:
         """The model as it stands, exported, and checked on these episodes."""
-        recipe = self._recipe.model_dump(mode="json", exclude={"rig"})
         bundle = export(self._method, {"policy": self._policy}, episodes.readings, episodes.sent)
-        return replace(bundle, recipe=recipe)
+        return replace(bundle, recipe=self._told)

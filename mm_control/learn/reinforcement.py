@@ -35,6 +35,7 @@ OFF_POLICY_WORLDS, BUFFER, RANDOM_STEPS = 16, 300_000, 5000
 STEPS_AN_UPDATE = 4  # off-policy
 OWN_SHARE = 0.25  # of a batch: the ticks that the fusion's own loss gets beside it
 LARGEST_KL = 0.1  # an update that moves the policy further is cut short
+SHARED_VALUE = 4.0  # the weight of the critic's loss, where it shares a trunk with the actor
 SETTLING = 30  # batches from which the normalising layers take their first statistics
 
 
@@ -124,6 +125,7 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
             batch_size=min(recipe.batch, count * settings.rollout),
             n_epochs=settings.epochs,
             target_kl=LARGEST_KL,
+            vf_coef=SHARED_VALUE if recipe.rig.choices else 0.5,
             ent_coef=settings.entropy if recipe.rig.choices else 0.0,
             **shared,
         )
@@ -158,7 +160,7 @@ def _settle(fusing: Fusing, episodes: Episodes, batch: int) -> None:
     for _ in range(SETTLING):
         _renormalise(method, draw())
     latents = [method.unroll(*draw()[:3], None, 1)[0][:, 0] for _ in range(SETTLING)]
-    states, _ = torch.cat(latents).split([method.options.latent, method.context_size], -1)
+    states = torch.cat(latents)[..., : method.options.latent]
     standardise, spread = fusing.standardise, states.flatten(0, 1).var(0).mean().sqrt()
     standardise.mean[: method.options.latent] = states.mean((0, 1))
     standardise.deviation[: method.options.latent] = spread.clamp(min=1e-3)

@@ -25,20 +25,25 @@ def first_training_seed(recipe: Recipe) -> int:
     return FIRST_TRAINING_SEED + recipe.seed * SEEDS_A_RUN
 
 
+def seeds(recipe: Recipe) -> range:
+    """Those of the evidence's episodes."""
+    first = FIRST_EVIDENCE_SEED + recipe.seed * MAX_EPISODES
+    return range(first, first + recipe.evidence.episodes)
+
+
 def measure(
     recipe: Recipe, bundle: Bundle, work: Path, fitted: Callable[[str, Recipe], Bundle]
 ) -> Evidence:
     """`fitted` trains the baseline of a name and a recipe, as the bundle was trained."""
-    rig, first = recipe.rig, FIRST_EVIDENCE_SEED + recipe.seed * MAX_EPISODES
-    seeds, tried = range(first, first + recipe.evidence.episodes), conditions(rig)
-    score = partial(evaluation.score, seeds=seeds, guard=False)
+    rig, fresh, tried = recipe.rig, seeds(recipe), conditions(recipe.rig)
+    score = partial(evaluation.score, seeds=fresh, guard=False)
 
     def baseline(name: str, its: Recipe, chosen: list[Condition]) -> Scores:
         return score(fitted(name, its), chosen, what=f"Evaluating the {name} baseline")
 
     measures: dict[str, Callable[[], Scores]] = {
         "model": partial(score, bundle, tried),
-        "still": lambda: {"none": evaluation.score_holding_still(rig, seeds)},
+        "still": lambda: {"none": evaluation.score_holding_still(rig, fresh)},
     }
     measures |= {its[0]: partial(baseline, *its) for its in baselines.wanted(recipe, tried)}
     others = {n: kept(work / f"scores-{n}.json", Scores, make) for n, make in measures.items()}
@@ -48,8 +53,8 @@ def measure(
     trusted = deserving_trust(by_subset, floors)
     return Evidence(
         metric=mm_sim.kind(rig).METRIC,
-        first_seed=first,
-        episodes=len(seeds),
+        first_seed=fresh.start,
+        episodes=len(fresh),
         scores=scores,
         baselines=others,
         trusted=tuple(trusted),

@@ -14,7 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from mm_control import dds
+from mm_control import dds, status
 from mm_control.settings import absolute_namespace
 from mm_perception.errors import InputError, check_known
 from mm_perception.nodes.stack_node import EVERY, message_type
@@ -50,7 +50,7 @@ class Client:
         )
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
-        self._reports: dict[str, list[dict[str, str]]] = {}  # node: the values of each entry
+        self._reports: dict[str, list[dict[str, str]]] = {}
         self._services: dict[str, Any] = {}
         latched = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.node.create_subscription(DiagnosticArray, "status", self._hear_status, latched)
@@ -96,37 +96,35 @@ class Client:
             nodes.clear()
         if not self.wait(PATIENCE, lambda: nodes):
             raise self._nobody("stack")
-        expected = next(iter(nodes.values()))[0]["nodes"].split(",")
-        self.wait(STRAGGLERS, lambda: nodes.keys() >= {*expected})
-        perception, *sensors = nodes.get("perception", [{}])
-        guard, simulator = (nodes.get(node, [{}])[0] for node in ("guard", "simulator"))
-        reasons = {sensor["sensor"]: sensor["reason"] for sensor in sensors}
-        for name in reasons:
-            if reasons[name] and (driver := nodes.get(f"{name}_driver")):
-                reasons[name] += f" (its driver says: {driver[0]['message']})"
-        return {
-            "sensors": {sensor["sensor"]: sensor["state"] for sensor in sensors},
-            "guard": guard.get("state"),
-            "ticks": _count(perception, "ticks"),
-            "episodes": _count(simulator, "episodes") if "simulator" in expected else 0,
-            "successes": _count(simulator, "successes") if "simulator" in expected else 0,
-            "provider": perception.get("provider"),
-            "pids": {node: _count(nodes[node][0], "pid") for node in expected if node in nodes},
-            "silent": [node for node in expected if node not in nodes],
-            "reasons": {name: reason for name, reason in reasons.items() if reason},
-            "guard_reason": guard.get("reason"),
-        }
+        self.wait(STRAGGLERS, lambda: nodes.keys() >= {*status.expected(nodes)})
+        return status.document(nodes)
 
     def arm(self) -> str:
         """Let the guard pass commands."""
-        return self._request("guard", "arm", Trigger)
+        return self._ask_guards("arm")
 
     def stop(self) -> str:
         """Disarm the guard."""
         try:
-            return self._request("guard", "stop", Trigger)
+            return self._ask_guards("stop")
         except InputError as error:
             raise InputError(f"NOT STOPPED: use the emergency stop if it moves. {error}") from None
+
+    def _ask_guards(self, name: str) -> str:
+        """The stack's guard, or each of a team's, even if another does not answer."""
+        own = self._service(name, Trigger)
+        if not self.wait(PATIENCE, lambda: own.service_is_ready() or self._reports):
+            raise self._nobody("guard")
+        robots = status.robots(self._reports) if self._reports else []
+        answers, errors = [], []
+        for whose, prefix in [(f" of {r}", f"{r}/") for r in robots] or [("", "")]:
+            try:
+                answers.append(self._request(f"guard{whose}", prefix + name, Trigger))
+            except InputError as error:
+                errors.append(str(error))
+        if errors:
+            raise InputError(" ".join(errors))
+        return answers[0]
 
     def plug(self, sensor: str, *, plugged: bool = True) -> str:
         """Restore a sensor, or stop it."""
@@ -143,16 +141,21 @@ class Client:
     def _set_fault(self, sensor: str, kind: str) -> str:
         service = f"sensors/{sensor}/fault"
         if service not in self._services:
-            if not self.wait(PATIENCE, lambda: "perception" in self._reports):
+            if not self.wait(PATIENCE, self._sensors):
                 raise self._nobody("perception node" if self._reports else "stack")
-            sensors = [entry["sensor"] for entry in self._reports["perception"][1:]]
-            check_known("sensor", sensor, sensors, "this rig")
+            check_known("sensor", sensor, self._sensors(), "this rig")
         return self._request(f"source of {sensor}", service, SetFault, kind=kind)
 
-    def _request(self, node: str, name: str, kind: Any, /, **fields: Any) -> str:
+    def _sensors(self) -> list[str]:
+        return list(status.document(self._reports)["sensors"]) if self._reports else []
+
+    def _service(self, name: str, kind: Any) -> Any:
         if name not in self._services:
             self._services[name] = self.node.create_client(kind, name)
-        service, deadline = self._services[name], time.monotonic() + PATIENCE
+        return self._services[name]
+
+    def _request(self, node: str, name: str, kind: Any, /, **fields: Any) -> str:
+        service, deadline = self._service(name, kind), time.monotonic() + PATIENCE
         # A request or its answer is lost if discovery is not yet done. Each is safe to repeat.
         while (left := deadline - time.monotonic()) > 0 and self.wait(
             left, service.service_is_ready
@@ -165,13 +168,7 @@ class Client:
         raise self._nobody(node)
 
     def _hear_status(self, array: DiagnosticArray) -> None:
-        node = array.status[0].hardware_id.rpartition("/")[2] if array.status else ""
-        entries = [
-            {"message": entry.message} | {pair.key: pair.value for pair in entry.values}
-            for entry in array.status
-        ]
-        if entries and "nodes" in entries[0]:
-            self._reports[node] = entries
+        self._reports |= status.reported(array, self.namespace)
 
     def _nobody(self, what: str) -> InputError:
         command = "mm motion live" if what == "motion node" else "mm run"
@@ -179,7 +176,3 @@ class Client:
             f"No {what} answers in {self.namespace}, ROS domain {dds.domain()}. Start one with "
             f"`{command}`, or check --namespace and ROS_DOMAIN_ID."
         )
-
-
-def _count(values: dict[str, str], key: str) -> int | None:
-    return int(values[key]) if key in values else None

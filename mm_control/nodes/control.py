@@ -6,6 +6,7 @@ from mm_msgs.msg import Action, Latent
 from mm_control.policy import Policy
 from mm_perception.nodes.perception import PerceptionNode
 from mm_perception.nodes.stack_node import NEWEST, OK, Report, StackNode, run
+from mm_perception.nodes.teammates import TeamPerceptionNode
 
 
 class ControlNode(StackNode):
@@ -37,7 +38,8 @@ class ControlNode(StackNode):
 
 def _nodes() -> list[StackNode]:
     control = ControlNode()
-    return [PerceptionNode(control), control]
+    kind = TeamPerceptionNode if control.session.rig().team else PerceptionNode
+    return [kind(control), control]
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def export(method: Method, heads: Heads, readings: Readings, sent: np.ndarray) -
         graphs[encoder(name)] = _graph(module, {"reading": reading}, ["feature"])
         inputs[f"feature-{name}"] = torch.zeros(2, module.size)
     inputs["mask"], outputs = torch.ones(2, len(rig.sensors)), ["latent"]
-    if method.whole_carry_size:
+    if method.looks_back:
         inputs |= {
             "carry": torch.zeros(2, method.whole_carry_size),
             "sent": torch.zeros(2, rig.action_size),
@@ -99,7 +99,7 @@ def check(
     encoded = {name: networks.encode(name, its) for name, its in ready.items()}
     graphs = {name: Graph(bundle.graphs[name]) for name in heads}
     # Without memory the ticks are independent, and make one batch.
-    steps = np.arange(count).reshape((-1, 1) if method.whole_carry_size else (1, -1))
+    steps = np.arange(count).reshape((-1, 1) if method.looks_back else (1, -1))
     for subset in evidence.subsets(method.optional, every_up_to=evidence.CHEAP_SUBSETS_UP_TO):
         present = [name for name in rig.sensors if name in subset or name not in method.optional]
         mask = torch.tensor([[float(name in present) for name in rig.sensors]] * steps.shape[1])

@@ -21,6 +21,7 @@ from mm_perception.fusion.layers import sample_of
 from mm_perception.rig import Rig
 
 REDRAWN = 0.5  # the chance that a training window's subset changes between two ticks
+COMMAND = 2.0  # its scale in the latent
 DRAWN = 3  # subsets in which a sample is fused, beside the complete one
 
 Losses = dict[str, Tensor]
@@ -36,6 +37,7 @@ class Options(Section):
     faithful: StrictBool = False
     latent: int = Field(default=32, ge=1, le=1024)
     encoder: Literal["tiny", "small", "resnet18"] = "small"  # of cameras
+    command: bool = False  # the latent ends with the command that was last sent
     dropout: bool = True  # train on sensor subsets, not on the complete set alone
     supervised: bool = True  # the policy's or the label's loss trains the fusion too
     weight: NonNegativeFloat = 1.0  # of the method's own loss, once that is scaled to about 1
@@ -88,7 +90,8 @@ class Method(nn.Module):
         self._kept = [history.kept_size(part.size, length) for part, length in pairs]
         self.feature_sizes = [self._sizes[index] for index in self._optional]
         self.context_size = sum(self._sizes[index] for index in self._required)
-        self.latent_size: int = options.latent + self.context_size
+        self._command_size = options.command * (len(rig.choices) or rig.action_size)
+        self.latent_size: int = options.latent + self.context_size + self._command_size
         self.weight: float = options.weight if options.supervised else options.weight or 1.0
 
     @classmethod
@@ -99,6 +102,8 @@ class Method(nn.Module):
                 f"fusion.method={options.method} fuses optional sensors, and every sensor is "
                 "required. Use f2c, or set `required: false`."
             )
+        if options.command and not rig.actions:
+            raise InputError("fusion.command is for a rig with actions. Leave it out.")
         for name in options.sensor_weights:
             check_known("optional sensor", name, rig.optional, "fusion.sensor_weights")
 
@@ -166,14 +171,30 @@ class Method(nn.Module):
         context = self._context(features)
         present = [mask[..., i : i + 1] > 0.5 for i in self._optional]
         fused = self.fuse([features[i] for i in self._optional], present, context, carry, sent)
-        if not self.context_size:
+        beside = [context] * bool(self.context_size)
+        if self._command_size:
+            beside.append(COMMAND * self.spelt_out(sent))
+        if not beside:
             return fused.state, fused
-        return torch.cat([fused.state, context.expand(*mask.shape[:-1], -1)], -1), fused
+        return torch.cat(
+            [fused.state, *(x.expand(*mask.shape[:-1], -1) for x in beside)], -1
+        ), fused
+
+    def spelt_out(self, sent: Tensor) -> Tensor:
+        """A command as a network's input: a discrete one has a flag for each choice."""
+        if not self.rig.choices:
+            return sent
+        return (sent == torch.arange(len(self.rig.choices), device=sent.device)).float()
 
     @property
     def has_loss(self) -> bool:
         """Whether it learns by a loss of its own."""
         return bool(self.weight and self.optional)
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether a tick rests on the one before."""
+        return bool(self.whole_carry_size or self._command_size)
 
     @property
     def whole_carry_size(self) -> int:

@@ -22,6 +22,7 @@ class Health:
 
     state: str = OK
     reason: str = ""
+    probation: int = GOOD_TO_RETURN  # a teammate has none: each of its messages stands by itself
     _last_heard: float | None = None
     _bad_run: int = 0
     _owed: int = 0  # good readings still to come before it returns
@@ -30,14 +31,14 @@ class Health:
         """No reading serves this tick."""
         self.state, self.reason = MISSING, reason
         if self._last_heard is not None and now - self._last_heard > LONG_ABSENCE:
-            self._owed = GOOD_TO_RETURN
+            self._owed = self.probation
 
     def bad(self, now: float, state: str, reason: str) -> None:
         """A new reading cannot be used."""
         self.state, self.reason, self._last_heard = state, reason, now
         self._bad_run += 1
         if self._bad_run >= SPOILED_AFTER or self._owed:
-            self._owed = GOOD_TO_RETURN
+            self._owed = self.probation
 
     def good(self, now: float) -> None:
         """A new reading passed every check."""

@@ -53,7 +53,7 @@ class DriverNode(StackNode):
         """Why the device is not delivering, or else what it granted."""
         status = self._driver.status
         level, message = OK, "delivering"
-        if self._source.tap.unplugged:
+        if not self._source.plugged:
             level, message = WARN, f"It was unplugged by command. Run `mm plug {self._name}`."
         elif status.trouble:
             level, message = WARN if status.state == OPENING else ERROR, status.trouble

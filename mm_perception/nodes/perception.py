@@ -10,7 +10,7 @@ from mm_msgs.msg import GuardState, Latent, WorldStep
 from rclpy.time import Time
 
 from mm_perception import health
-from mm_perception.align import Lockstep, Realtime
+from mm_perception.align import Lockstep, Realtime, Schedule
 from mm_perception.intake import Intake
 from mm_perception.nodes.following import REFRESH_EVERY, Follower
 from mm_perception.nodes.sources import Tap
@@ -68,17 +68,24 @@ class PerceptionNode(StackNode):
             hear, depth = partial(self._hear_sensor, name), DEPTHS.get(sensor.kind, 1)
             follower = Follower(self, rig.topic(name), hear, reads=sensor.reads, depth=depth)
             if name not in foreign:
-                follower.follow(sensor.TYPES[0])
+                follower.follow(sensor.TYPES[0], reliable=name not in rig.teammates)
             self._followers[name] = follower
 
     def _now(self) -> float:
         now = self.get_clock().now().nanoseconds / 1e9 if self._by_ros_time else time.monotonic()
         if now < self._time:  # the start, or a simulator or bag that has begun again
-            schedule = (Lockstep if self._by_steps else Realtime)(self._rig, now)
-            self._intake = Intake(self._rig, schedule, self._perception, self._taps)
+            self._intake = Intake(self._rig, self.schedule(now), self._perception, self._taps)
             self._perception.reset()
         self._time = now
         return now
+
+    def schedule(self, now: float) -> Schedule:
+        """A new one."""
+        return (Lockstep if self._by_steps else Realtime)(self._rig, now)
+
+    def withheld(self) -> dict[str, str]:
+        """Sensors to leave out of this tick even if they were heard, and why."""
+        return {}
 
     def _forget(self) -> None:
         self._perception.forget()
@@ -99,7 +106,7 @@ class PerceptionNode(StackNode):
             # A tick on some readings of each episode would look like sensors that disagree.
             self._outdated = {
                 name for name, its in self._perception.health.items() if its.state == health.OK
-            }
+            }.difference(self._rig.teammates)
             self._outdated_until = time.monotonic() + 2 / self._rig.rate
         else:
             self._step, now = nanoseconds(step.header.stamp), self._now()
@@ -127,6 +134,8 @@ class PerceptionNode(StackNode):
 
     def _tick(self, now: float) -> None:
         self._intake.tick(now, self._why_silent)
+        for name, reason in self.withheld().items():
+            self._perception.lose(name, reason, now)
         percept = self._perception.fuse(self._sent)
         latent = Latent(used=percept.used, trusted=percept.trusted, guard_clock=self._guard.clock)
         stamp = Time(nanoseconds=self._step) if self._rig.world else self.get_clock().now()

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 from mm_msgs.msg import Command, WorldStep
@@ -38,11 +39,12 @@ class SimulatorNode(StackNode):
         slowdown = self.setting("slowdown", 0.0, "For a teleoperator; 0 for a policy")
         self._sources = {name: Source(self, rig, name) for name in rig.sensors}
         self._steps = self.create_publisher(WorldStep, "world_step", EVERY)
-        self.create_subscription(Command, "command", self._hear_command, NEWEST)
+        for robot, topic in enumerate([f"{name}/command" for name in rig.robots] or ["command"]):
+            self.create_subscription(Command, topic, partial(self._hear_command, robot), NEWEST)
         use_sim_time = self.get_parameter("use_sim_time").value
         self._clock_out = self.create_publisher(Clock, "/clock", NEWEST) if use_sim_time else None
 
-        world, tally = mm_sim.make(rig), Tally(**self.session.recall("simulator"))
+        world, tally = mm_sim.make_world(rig), Tally(**self.session.recall("simulator"))
         self._simulation = Simulation(world, seed, tally, lockstep=self.lockstep, slowdown=slowdown)
         self._stamp = time.time_ns()
         self._cameras = {
@@ -54,10 +56,10 @@ class SimulatorNode(StackNode):
             if (angle := world.field_of_view(name))
         }
 
-    def _hear_command(self, command: Command) -> None:
+    def _hear_command(self, robot: int, command: Command) -> None:
         stamp = nanoseconds(command.header.stamp)
         self._simulation.command(
-            np.asarray(command.values), stamp, time.monotonic(), stop=command.stop
+            np.asarray(command.values), stamp, time.monotonic(), stop=command.stop, robot=robot
         )
 
     def poll(self, now: float) -> float:
@@ -66,7 +68,7 @@ class SimulatorNode(StackNode):
         if 0 < self._episodes <= simulation.tally.episodes:
             self.exit_code = FINISHED
         elif now >= simulation.due:
-            simulation.world.plugged = [n for n, s in self._sources.items() if not s.tap.unplugged]
+            simulation.world.plugged = [n for n, s in self._sources.items() if s.plugged]
             simulation.advance(now)
             if simulation.ended:
                 self._announce()
@@ -110,8 +112,7 @@ class SimulatorNode(StackNode):
     def reports(self) -> list[Report]:
         """The tally."""
         tally = self._simulation.tally
-        message = f"{tally.successes} of {tally.episodes} episodes succeeded"
-        return [Report("simulator", OK, message, asdict(tally))]
+        return [Report("simulator", OK, f"{tally.episodes} episodes have ended", asdict(tally))]
 
     def finish(self) -> None:
         """Let listeners hear of the last episode."""
