@@ -15,8 +15,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from mm_control.demo import running_stack
 from mm_control.nodes.client import Client
+from mm_control.own_stack import running_stack
 from mm_control.tables import table
 from mm_perception.bundle import Bundle
 from mm_perception.nodes.stack_node import nanoseconds

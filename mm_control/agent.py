@@ -70,9 +70,14 @@ class Agent:
     def reset(self) -> None:
         """Begin an episode."""
         self._perception.reset()
+        self._ticks = 0
+        self.next_episode()
+
+    def next_episode(self) -> None:
+        """Begin one as the running stack does: a sensor that was found spoiled stays out."""
+        self._perception.forget()
         self._policy.forget()
         self._guard = Guard(self.rig)
-        self._ticks = 0
 
     def step(self, readings: Mapping[str, Any], *, sent: np.ndarray | None = None) -> Step:
         """One tick, on {sensor name: raw reading}. A missing key or None is a missing sensor.

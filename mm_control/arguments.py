@@ -5,6 +5,8 @@
 
 Arguments = dict[str, tuple[str, str]]  # name: (default, meaning)
 
+CONSOLE_PORT = 8642
+
 # An included launch file inherits its parent's arguments, so none is called `host` or `port`.
 _PAGE: Arguments = {
     "vr_port": ("8643", "The VR page's port"),
@@ -20,7 +22,7 @@ ARGUMENTS: Arguments = {
     "seed": ("0", "Simulation: the first episode's seed"),
     "episodes": ("0", "Simulation: stop after so many; 0 for never"),
     "pace": ("realtime", "Simulation: realtime (the world does not wait) or lockstep"),
-    "console": ("0", "The web console's port; this version has none, so only 0 is taken"),
+    "console": (str(CONSOLE_PORT), "The web console's port, on loopback; 0 for none"),
     "provider": ("auto", "Where ONNX Runtime runs: auto, cpu or cuda"),
     "role": ("all", "Which nodes to start: all, robot (sensors and guard) or compute (the rest)"),
     "robots": ("", "A team: the robots whose perception and control start here; by default all"),

@@ -13,8 +13,10 @@ from mm_control.commands import (
     motion,
     recalibrate,
     record,
+    report,
     run,
     stack,
+    timeline,
     train,
     vr,
 )
@@ -38,6 +40,8 @@ app.command()(record.record)
 app.command()(inspect.inspect)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command()(report.report)
+app.command()(timeline.timeline)
 app.command()(generate.generate)
 app.command()(recalibrate.recalibrate)
 app.command()(doctor.doctor)

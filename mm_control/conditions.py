@@ -22,11 +22,12 @@ class Condition:
     dropout: float = 0.0  # the chance that each is missing, drawn anew at every tick
     perturbed: bool = False  # see faults.perturbation
     missing: int = 0  # just so many are missing, drawn anew at every tick
+    fault: str = ""  # that one of them has, each in its turn from episode to episode
 
     @property
     def is_subset(self) -> bool:
         """Whether the sensors that are there are undisturbed, as trust presumes."""
-        return not (self.dropout or self.perturbed or self.missing)
+        return not (self.dropout or self.perturbed or self.missing or self.fault)
 
     def draw(self, rng: np.random.Generator) -> list[str]:
         """The optional sensors of one tick."""

@@ -4,8 +4,10 @@ The bare policy of a light world plays many episodes at once instead. That gives
 an `Agent` with no guard and no health checks, in a small part of the time.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +40,7 @@ def score(
     """The world's metric under each condition, on the episodes of `seeds`."""
     kind, jobs = mm_sim.kind(bundle.rig), {}
     for condition in tried:
-        if kind.LIGHT and not (guard or condition.perturbed):
+        if kind.LIGHT and not (guard or condition.perturbed or condition.fault):
             play, size = partial(_play_at_once, bundle, condition, provider), kind.AT_ONCE
         else:
             play, size = partial(_play, bundle, condition, provider, guard), workers.EPISODES_A_JOB
@@ -70,6 +72,8 @@ def _play(
     def episode(seed: int) -> Result:
         rng = outages(seed)
         perturb = faults.perturbation(cameras(rig), rng) if condition.perturbed else dict
+        if condition.fault:
+            perturb = _spoiling(rig, condition, seed)
 
         def act(readings: Readings) -> np.ndarray:
             world.plugged = [*rig.required, *condition.draw(rng)]  # for the tick that follows
@@ -80,6 +84,12 @@ def _play(
         return _episode(world, seed, act)
 
     return [episode(seed) for seed in seeds]
+
+
+def _spoiling(rig: Rig, condition: Condition, seed: int) -> Callable[[Any], Any]:
+    name, ticks = condition.sensors[seed % len(condition.sensors)], itertools.count()
+    fault = faults.make(condition.fault, rig.sensors[name], seed)
+    return lambda readings: readings | {name: fault(readings[name], next(ticks) / rig.rate)}
 
 
 def _hold_still(rig: Rig, seeds: range) -> list[Result]:

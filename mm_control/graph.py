@@ -11,11 +11,14 @@ from typing import Any
 import yaml
 
 from mm_control.access import Access
+from mm_control.arguments import CONSOLE_PORT
 from mm_control.settings import Settings
 from mm_perception.bundle import Bundle, locate
 from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 from mm_perception.session import UNPLUG, Session
+
+SPARE_PORTS = 20  # below the console's own, since the VR page's is above
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Process:
     parameters: Mapping[str, Any] = field(default_factory=dict)  # of its nodes alone
     reads_terminal: bool = False
     reports: bool = True  # whether `mm status` waits to hear from it
+    vital: bool = True  # whether the stack ends if it cannot run
     robot: str = ""  # of a team, whose nodes have a namespace and a session of their own
 
     @property
@@ -97,6 +101,8 @@ def plan(settings: Settings) -> Plan:
     started = [process for process in every if settings.role in ("all", process.role)]
     if here := _listed(settings.robots):
         started = [p for p in started if p.role != "compute" or p.robot in here]
+    if bundle and settings.console != 0 and settings.role != ("compute" if here else "robot"):
+        started.append(_console(settings.console))
     shared = settings.model_dump(include={"seed", "episodes", "pace", "provider", "use_sim_time"})
     chosen = _listed(settings.sensors)
     return Plan(
@@ -112,6 +118,15 @@ def plan(settings: Settings) -> Plan:
         shared=shared | {"nodes": _reporting(every)},
         others=settings.others,
     )
+
+
+def _console(port: int | None) -> Process:
+    """A port that was asked for must be free. Otherwise a second stack takes the next one."""
+    if port:
+        Access("localhost", port).listen().close()
+    ports = [port] if port else list(range(CONSOLE_PORT, CONSOLE_PORT - SPARE_PORTS, -1))
+    module, given = "mm_control.nodes.console", {"ports": ports}
+    return Process(("console",), module, parameters=given, reports=False, vital=False)
 
 
 def _of_robot(process: Process, robot: str, rig: Rig, settings: Settings) -> Process:

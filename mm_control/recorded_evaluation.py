@@ -41,22 +41,26 @@ def replayable(rig: Rig) -> list[Condition]:
 
 
 def afresh(bundle: Bundle, data: Path | None) -> Evidence:
-    """Scores on all of `data`, or, if that is what it was trained on, on the held-out episodes."""
-    rig, scale = bundle.rig, np.array(bundle.evidence.scale)
-    if not scale.size:
+    """Scores on what `unseen` gives."""
+    episodes, scale = unseen(bundle, data), np.array(bundle.evidence.scale)
+    tried = replayable(bundle.rig)
+    scores = {c.name: Score.of_values(errors(bundle, c, episodes, scale)) for c in tried}
+    return Evidence(metric="error", episodes=int((episodes.ticks == 0).sum()), scores=scores)
+
+
+def unseen(bundle: Bundle, data: Path | None) -> Episodes:
+    """All of `data`, or, if that is what it was trained on, the held-out episodes."""
+    if not bundle.evidence.scale:
         raise InputError("This bundle was trained in a simulated world. Score it with its own rig.")
-    trained_on = Path(bundle.recipe["data"]["path"])
+    rig, trained_on = bundle.rig, Path(bundle.recipe["data"]["path"])
     data = (data or trained_on).resolve()
     recording = open_recording(data)
     with tempfile.TemporaryDirectory() as folder:
         with workers.progress("Reading episodes", recording.episodes) as advance:
             paths = replay.replay(recording, rig, Path(folder), advance=advance)
         if data == trained_on:
-            _, episodes = replay.split(paths, rig)
-        else:
-            episodes = Episodes.load(paths, list(rig.sensors))
-    scores = {c.name: Score.of_values(errors(bundle, c, episodes, scale)) for c in replayable(rig)}
-    return Evidence(metric="error", episodes=int((episodes.ticks == 0).sum()), scores=scores)
+            return replay.split(paths, rig)[1]
+        return Episodes.load(paths, list(rig.sensors))
 
 
 def motion_scale(rig: Rig, episodes: Episodes) -> np.ndarray:

@@ -75,7 +75,7 @@ class Settings(PageSettings):
     seed: int = Field(ge=0, le=MAX_SEED)
     episodes: int = Field(ge=0, le=MAX_SEED)
     pace: Literal["realtime", "lockstep"]
-    console: int
+    console: Annotated[int, Field(ge=0, le=65535)] | None  # None: the usual port, or a spare one
     provider: Literal["auto", "cpu", "cuda"]
     role: Literal["all", "robot", "compute"]
     robots: str
@@ -90,13 +90,6 @@ class Settings(PageSettings):
     teleop_out: str = Field(min_length=1)
     others: dict[str, dict[str, Any]]  # node: its other parameters, from `params_file`
 
-    @field_validator("console")
-    @classmethod
-    def _no_console(cls, port: int) -> int:
-        if port:
-            raise InputError("This version has no web console. Leave it out, or give 0.")
-        return port
-
     @field_validator("teleop", mode="before")
     @classmethod
     def _switch(cls, given: object) -> object:
@@ -110,6 +103,7 @@ class Settings(PageSettings):
         values: dict[str, Any] = {
             name: default for name, (default, _) in (ARGUMENTS | known).items()
         }
+        values["console"] = None
         others: dict[str, dict[str, Any]] = {node: {} for node in NODES}
         if file := given.get("params_file"):
             namespace = absolute_namespace((values | given)["namespace"])

@@ -47,7 +47,7 @@ def supervise(plan: graph.Plan) -> int:
         code = _run(plan, session, lambda: bool(signals))
         if tally := session.recall("simulator"):
             with suppress(OSError):
-                print(tables.tally(tally, team=bool(plan.rig and plan.rig.team)), flush=True)
+                print(tables.tally(tally, successes=not (plan.rig and plan.rig.team)), flush=True)
     return code
 
 
@@ -96,7 +96,7 @@ class _Child:
     ) -> None:
         self._name, self._reads_terminal = " and ".join(process.names), process.reads_terminal
         self._command, self._environment = command, environment
-        self._short_lives = 0
+        self._short_lives, self._vital, self._given_up = 0, process.vital, False
         self._start()
 
     def _start(self) -> None:
@@ -122,20 +122,24 @@ class _Child:
     def tend(self) -> int | None:
         """Restart the process if it died. Returns an exit code if the whole stack must end."""
         code = self._process.poll()
-        if code is None:
+        if code is None or self._given_up:
             self._pass_on_typing()
             return None
         if code in (FINISHED, BAD_INPUT):
-            return 0 if code == FINISHED else BAD_INPUT
+            return self._give_up(0 if code == FINISHED else BAD_INPUT)
         crashed = code not in ENDED_FROM_OUTSIDE and time.monotonic() - self._started < SHORT_LIFE
         self._short_lives = self._short_lives + 1 if crashed else 0
         if self._short_lives >= MAX_SHORT_LIVES:
             _say(f"The {self._name} process keeps crashing as it starts; see above. Giving up.")
-            return 1
+            return self._give_up(1)
         _say(f"The {self._name} process ended with status {code}. Restarting it.")
         dds.remove_dead_segments()
         self._start()
         return None
+
+    def _give_up(self, code: int) -> int | None:
+        self._given_up = True
+        return code if self._vital else None
 
     def end(self) -> None:
         self._process.terminate()

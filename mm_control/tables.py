@@ -1,13 +1,15 @@
 """How the commands lay their results out."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Evidence
 
-_IN_A_WORLD = {"success": "{:.1%}", "reward": "{:.3f}", "return": "{:.1f}"}
+_IN_A_WORLD = ("success", "reward", "return")
+_FORMATS = {"success": ".1%", "accuracy": ".1%", "return": ".1f"}
 _MEANINGS = {
     "dropout": "each optional sensor is missing with probability 0.5 at every tick",
     "missing-1": "and so on: just so many are missing, drawn anew at every tick",
@@ -26,6 +28,22 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
+def number(metric: str, value: float) -> str:
+    """A score of that metric."""
+    return format(value, _FORMATS.get(metric, ".3f"))
+
+
+def meanings(measured: "Evidence") -> list[str]:
+    """What the names of its conditions mean, where that is not plain."""
+    from mm_perception.communication import SCHEMES
+
+    known = _MEANINGS
+    if measured.scores.keys() >= {"0.0", "1.0"}:
+        known = {"0.0": "and so on: the chance that a message arrives", "mean": "over those"}
+        known |= SCHEMES
+    return [f"{name}: {meaning}." for name, meaning in known.items() if name in measured.scores]
+
+
 def status(found: Mapping[str, Any]) -> str:
     """`mm status`, for people."""
     guarded = "robots" in found or "guard" in [*found["pids"], *found["silent"]]
@@ -37,38 +55,33 @@ def status(found: Mapping[str, Any]) -> str:
     if found["ticks"] is not None:
         lines.append(f"{found['ticks']} ticks on {found['provider']}.")
     if "simulator" in found["pids"]:
-        lines.append(tally(found, team="robots" in found))
+        lines.append(tally(found, successes="robots" not in found))
     pids = [f"{node} {pid}" for node, pid in found["pids"].items()]
     pids += [f"{node} does not answer" for node in found["silent"]]
     return "\n".join([*lines, f"Processes: {', '.join(pids)}."])
 
 
-def tally(found: Mapping[str, Any], *, team: bool) -> str:
+def tally(found: Mapping[str, Any], *, successes: bool) -> str:
     """How a simulation's episodes went."""
     if not (count := found["episodes"]):
         return "No episode has ended."
-    if team:
+    if not successes:
         return f"The mean return of {count} episodes is {found['returns'] / count:.1f}."
     return f"{found['successes']} of {count} episodes succeeded."
 
 
 def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     """Each condition's score, beside what the bundle's evidence holds of the baselines."""
-    from mm_perception.communication import SCHEMES
-
-    baselines, verdicts = bundle.evidence.baselines, _verdicts(bundle)
+    baselines, trusts = bundle.evidence.baselines, verdicts(bundle)
+    shown = partial(number, measured.metric)
     if measured.metric in _IN_A_WORLD:
-        number = _IN_A_WORLD[measured.metric].format
         who = "With the guard" if guard else "The bare policy"
         heading = f"{who}, on {measured.episodes} episodes from seed {measured.first_seed}:"
     elif measured.metric == "accuracy":
-        number = "{:.1%}".format
         heading = f"A classifier of complete latents, on {measured.episodes} unseen samples:"
     elif measured.metric == "alignment":
-        number = "{:.3f}".format
         heading = f"Alignment with the complete latent, on {measured.episodes} unseen samples:"
     else:
-        number = "{:.3f}".format
         heading = f"The error in the next second of motion, on {measured.episodes} unseen episodes:"
     aligned = measured.metric == "accuracy"
     rows = [
@@ -82,28 +95,24 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
         ]
     ]
     for name, score in measured.scores.items():
-        interval = f"{number(score.low)} to {number(score.high)}"
-        trusted = {True: "yes", False: "no", None: ""}[verdicts.get(name)]
-        others = (number(its[name].mean) if name in its else "" for its in baselines.values())
+        interval = f"{shown(score.low)} to {shown(score.high)}"
+        trusted = {True: "yes", False: "no", None: ""}[trusts.get(name)]
+        others = (shown(its[name].mean) if name in its else "" for its in baselines.values())
         alignment = [
             f"{measured.alignment[name]:.2f}" if name in measured.alignment else ""
         ] * aligned
-        rows.append([name, number(score.mean), interval, *alignment, trusted, *others])
+        rows.append([name, shown(score.mean), interval, *alignment, trusted, *others])
     if not bundle.rig.actions:
         mean = sum(score.mean for score in measured.scores.values()) / len(measured.scores)
         notes = [
             f"{name}: {meaning}." for name, meaning in _ARRAY_MEANINGS.items() if name in rows[0]
         ]
-        return "\n".join([heading, table(rows), f"Mean over the subsets: {number(mean)}.", *notes])
-    notes = [
-        f"{name}: {meaning}." for name, meaning in _MEANINGS.items() if name in measured.scores
-    ]
+        return "\n".join([heading, table(rows), f"Mean over the subsets: {shown(mean)}.", *notes])
+    notes = meanings(measured)
     if bundle.rig.team:
-        schemes = (f"{n}: {its}." for n, its in SCHEMES.items() if n in measured.scores)
-        notes = ["A number is the chance that a message arrives; `mean` is over those.", *schemes]
         return "\n".join([heading, table([row[:3] + row[4:] for row in rows]), "", *notes])
     notes.append("Baselines: unguarded, as measured in training.")
-    if not any(verdicts.values()):
+    if not any(trusts.values()):
         notes.append(
             "No subset beats the baselines beyond noise, so none is trusted and the guard will "
             "hold. Train on more data, or see `trust` in docs/reference.md."
@@ -120,7 +129,7 @@ def scores_document(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> d
         "guard": guard,
         "scores": {name: score.mean for name, score in measured.scores.items()},
         "intervals": {name: [score.low, score.high] for name, score in measured.scores.items()},
-        "trusted": _verdicts(bundle),
+        "trusted": verdicts(bundle),
         "baselines": {
             baseline: {name: score.mean for name, score in its.items()}
             for baseline, its in bundle.evidence.baselines.items()
@@ -128,7 +137,8 @@ def scores_document(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> d
     }
 
 
-def _verdicts(bundle: "Bundle") -> dict[str, bool]:
+def verdicts(bundle: "Bundle") -> dict[str, bool]:
+    """Whether each measured subset is trusted."""
     from mm_control import array_evaluation
     from mm_control.conditions import conditions
 

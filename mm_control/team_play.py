@@ -81,7 +81,7 @@ def score(
     what: str = "Evaluating",
 ) -> dict[str, Score]:
     """The return under each kind of communication, and over all LEVELS if they are among them."""
-    parts = workers.batches(seeds, 4 * mm_sim.kind(bundle.rig).AT_ONCE)
+    parts = workers.batches(seeds, 2 * mm_sim.kind(bundle.rig).AT_ONCE)
     jobs = [partial(_returns, bundle, provider, tried.values(), part) for part in parts]
     returns = dict(zip(tried, np.hstack(workers.spread(what, jobs)), strict=True))
     if returns.keys() >= LEVELS.keys():
@@ -94,8 +94,7 @@ def _returns(
     bundle: Bundle, provider: str, tried: Sequence[Communication], seeds: range
 ) -> np.ndarray:
     rig, batch = bundle.rig, mm_sim.make_batch(bundle.rig, len(seeds))
-    robots = [bundle.of_robot(name) for name in rig.robots]
-    graphs = [(Networks(its, provider), Policy(its, provider)) for its in robots]
+    graphs = [(Networks(its, provider), Policy(its, provider)) for its in bundle.each_robot()]
     episodes = (
         play(rig, batch, seeds, [links] * len(seeds), [_player(*its) for its in graphs])
         for links in tried

@@ -28,8 +28,8 @@ MESSAGES_A_SECOND = 300  # from each visitor; a headset sends up to 144
 MAX_WAITING = 1000  # messages that nobody has taken yet
 SEND_BUFFER = 2**15  # bytes; a slow network must skip pictures, not show old ones
 UNKNOWN_HOST = (
-    "This page is not served under that name. Use the address that mm printed. From a headset it "
-    "needs localhost (`adb reverse tcp:PORT tcp:PORT`) or HTTPS (vr_host:=ADDRESS)."
+    "This page is not served under that name. Use the address that mm printed. From a headset the "
+    "VR page needs localhost (`adb reverse tcp:PORT tcp:PORT`) or HTTPS (vr_host:=ADDRESS)."
 )
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",

@@ -114,6 +114,10 @@ class Bundle:
         graphs = {name: graph for (owner, _, name), graph in parted if owner == robot}
         return replace(self, rig=self.rig.of_robot(robot), graphs=graphs)
 
+    def each_robot(self) -> list[Self]:
+        """The bundle of each robot of a team, or else this one."""
+        return [self.of_robot(name) for name in self.rig.robots] or [self]
+
     def check_acts(self) -> None:
         """Refuse a bundle that has no policy."""
         if not self.rig.actions:

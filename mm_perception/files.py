@@ -1,10 +1,13 @@
 """Writing a file so that a kill at any moment leaves the old one or the new one, whole."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from mm_perception.errors import InputError
 
 PARTIAL = ".partial"
 
@@ -22,3 +25,14 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(path: Path, suffix: str) -> None:
+    """Refuse an --out that is no such file, or cannot be written, before the work is done."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise InputError(f"Give --out a file name that ends in {suffix}.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None

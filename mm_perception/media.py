@@ -1,5 +1,6 @@
 """Readings as files that people can look at and listen to."""
 
+import math
 import wave
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from mm_perception.kinds.sensor import Sensor
 from mm_perception.rig import Rig
 
 ARRAYS = "generated.npz"
+WIDEST = 480  # pixels
 
 
 def write(
@@ -47,6 +49,15 @@ def pictures(sensor: Sensor, batch: np.ndarray) -> np.ndarray:
         ..., [0, 1, 2] if channels > 2 else [0] * 3
     ]
     return (255 * (values - values.min()) / (np.ptp(values) or 1)).round().astype(np.uint8)
+
+
+def jpeg(picture: np.ndarray) -> bytes:
+    """An RGB picture for a web page, small enough to send many times a second."""
+    import cv2
+
+    every = math.ceil(picture.shape[1] / WIDEST)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 95 if picture.shape[1] <= 128 else 75]
+    return cv2.imencode(".jpg", picture[::every, ::every, ::-1], quality)[1].tobytes()
 
 
 def _write_sound(path: Path, sound: np.ndarray, rate: int) -> None:

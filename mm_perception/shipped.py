@@ -1,4 +1,4 @@
-"""Where the rigs, recipes and DDS profile that ship with the project are."""
+"""Where the rigs, recipes, timelines and DDS profile that ship with the project are."""
 
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,7 @@ def config_folder() -> Path:
 
 
 def find(kind: str, name: str | Path) -> Path:
-    """The file of a `rig` or `recipe`, given its path or the name of a shipped one."""
+    """The file of a `rig`, `recipe` or `timeline`, given its path or the name of a shipped one."""
     path = Path(name).expanduser()
     if path.is_file():
         return path

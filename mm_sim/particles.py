@@ -164,7 +164,7 @@ TASKS: dict[str, type[Particles]] = {
 class ParticleWorld(TeamWorld, Game):
     """The task of the world's name."""
 
-    AT_ONCE, LONGEST = 128, STEPS
+    AT_ONCE, LONGEST = 256, STEPS
     _batch: Particles
 
     def __init__(self, rig: Rig) -> None:

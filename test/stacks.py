@@ -45,6 +45,7 @@ class Stack:
 def running(*arguments):
     namespace = next(NAMESPACES)
     command = [sys.executable, "-m", "mm_control", "run", f"namespace:={namespace}", *arguments]
+    command += ["console:=0"] * all("console:=" not in word for word in arguments)
     with Client(namespace) as client, subprocess.Popen(command, start_new_session=True) as process:
         try:
             stack = Stack(process, client)

@@ -1,12 +1,14 @@
 """`mm eval`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mm_control.commands.options import AsJson
+from mm_control.commands.timeline import conclude
 from mm_perception.errors import InputError
 
 
@@ -25,6 +27,7 @@ def evaluate(
         str,
         typer.Option(help="For a team, in place of the levels: a probability, matrix or scheme."),
     ] = "",
+    timeline: Annotated[str, typer.Option(help="Play this timeline in place of the subsets.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Score a bundle afresh, on each subset of its sensors: in its world, or on data."""
@@ -34,7 +37,17 @@ def evaluate(
     from mm_perception.evidence import Evidence
 
     loaded = Bundle.load(bundle, rig)
-    links = loaded.rig.communicating(communication).communication
+    loaded = replace(loaded, rig=loaded.rig.communicating(communication))
+    links = loaded.rig.communication
+    if timeline:
+        from mm_control.timeline import evaluated
+        from mm_control.timeline.script import Timeline
+
+        if data or not loaded.rig.world:
+            raise InputError("--timeline plays in a world. On a robot, use `mm timeline`.")
+        phases = Timeline.load(timeline).drawn(loaded.rig, seed)
+        verdicts = evaluated.run(loaded, phases, seed, guard=guard, provider=provider)
+        conclude(loaded, verdicts, as_json=as_json)
     if not loaded.rig.actions:
         from mm_control import array_report
 

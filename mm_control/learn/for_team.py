@@ -25,8 +25,8 @@ from mm_perception.fusion.fit import Fit, best_device
 from mm_perception.fusion.maro import Belief, Maro, Options, Predictor
 from mm_perception.fusion.method import Losses
 
-REUSE = 2  # how often an episode is learnt from, on average
-KEPT_PLAYS, KEPT_VALUES = 16, 2**27  # of the replay buffer, at most
+REUSE = 4  # how often an episode is learnt from, on average
+KEPT_PLAYS, KEPT_VALUES = 12, 2**27  # of the replay buffer, at most
 FOLLOW_EVERY, PREDICT_EVERY = 20, 4  # updates
 PREDICTION_WEIGHT = 0.02  # it shares no weight with the values, but does share the gradient's limit
 EXPLORING, LEAST_RANDOM = 0.1, 0.03  # the share of training in which chance falls from 1 to this
@@ -82,7 +82,7 @@ class _Team(nn.Module):
             np.random.default_rng(recipe.seed),
         )
         torch.manual_seed(recipe.seed)
-        self.predictor = Predictor(sum(s.shape[0] for s in rig.sensors.values()), settings.memory)
+        self.predictor = Predictor(rig, settings)
         robots = [Maro(rig.of_robot(name), settings, self.predictor) for name in rig.robots]
         self.robots: Sequence[Maro] = nn.ModuleList(robots)  # type: ignore[assignment]
         self.first = self._play([partial(self._random, robot) for robot in robots])
@@ -159,9 +159,8 @@ def _fitted(recipe: Recipe, work: Path, name: str) -> Bundle:
         replay = plays[team.rng.integers(len(plays))].of(torch.randperm(team.worlds)[:batch])
         terms = {"value": team.learner.loss(replay)}
         if predicts and fit.step % PREDICT_EVERY == 0:
-            terms["prediction"] = PREDICTION_WEIGHT * team.predictor.loss(
-                replay.joint, replay.played
-            )
+            surprise = team.predictor.loss(replay.joint, replay.choices, replay.played)
+            terms["prediction"] = PREDICTION_WEIGHT * surprise
         return terms
 
     def returns() -> dict[str, float]:

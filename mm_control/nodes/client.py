@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -18,7 +19,10 @@ from mm_control import dds, status
 from mm_control.settings import absolute_namespace
 from mm_perception.errors import InputError, check_known
 from mm_perception.nodes.stack_node import EVERY, message_type
-from mm_perception.session import UNPLUG
+from mm_perception.session import UNPLUG, Session
+
+if TYPE_CHECKING:
+    from mm_perception.bundle import Bundle
 
 PATIENCE = 4.0  # seconds to find a stack
 STRAGGLERS = 1.5  # seconds more for its other nodes
@@ -99,6 +103,20 @@ class Client:
         self.wait(STRAGGLERS, lambda: nodes.keys() >= {*status.expected(nodes)})
         return status.document(nodes)
 
+    def last_status(self) -> dict[str, Any]:
+        """The same, of what each node said last, with no waiting."""
+        return status.document(self._reports)
+
+    def bundle(self) -> "Bundle":
+        """The one that the stack runs, which must be on this machine."""
+        self.status()
+        for entries in self._reports.values():
+            folder = Path(entries[0].get("session", ""))
+            for session in folder, folder.parent.parent:  # a team's robots have their own within it
+                if (session / "bundle").is_dir() and not Session(session).rig().teammates:
+                    return Session(session).bundle()
+        raise InputError(f"The stack in {self.namespace} runs no bundle on this machine.")
+
     def arm(self) -> str:
         """Let the guard pass commands."""
         return self._ask_guards("arm")
@@ -147,7 +165,7 @@ class Client:
         return self._request(f"source of {sensor}", service, SetFault, kind=kind)
 
     def _sensors(self) -> list[str]:
-        return list(status.document(self._reports)["sensors"]) if self._reports else []
+        return list(self.last_status()["sensors"]) if self._reports else []
 
     def _service(self, name: str, kind: Any) -> Any:
         if name not in self._services:

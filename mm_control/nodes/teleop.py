@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from mm_msgs.msg import Action, GuardState, WorldStep
 from std_msgs.msg import String
@@ -18,11 +17,11 @@ from mm_control.teleoperation import GUARD_SILENCE, Teleoperator
 from mm_perception.drivers.webxr import Frame, Order
 from mm_perception.errors import InvalidReadingError
 from mm_perception.intake import decode
+from mm_perception.media import jpeg
 from mm_perception.nodes.following import REFRESH_EVERY, Follower
 from mm_perception.nodes.stack_node import EVERY, LATCHED, NEWEST, run
 
 PICTURE_EVERY, STALE_PICTURE = 0.05, 1.5  # seconds
-WIDEST = 480  # pixels
 SERVICES = ("arm", "stop", "record/start", "record/keep", "record/discard")
 
 
@@ -81,11 +80,8 @@ class TeleopNode(PageNode):
         if self.server.visitors and now - self._shown_at[name] >= PICTURE_EVERY:
             with suppress(InvalidReadingError):  # the page says that there is no picture
                 picture: Any = decode(self._rig.sensors[name].decoder(), message, now)
-                every = math.ceil(picture.shape[1] / WIDEST)
-                quality = [cv2.IMWRITE_JPEG_QUALITY, 95 if picture.shape[1] <= 128 else 75]
-                _, jpeg = cv2.imencode(".jpg", picture[::every, ::every, ::-1], quality)
                 number = bytes([self._cameras.index(name)])
-                self.server.show(f"camera {name}", number + jpeg.tobytes())
+                self.server.show(f"camera {name}", number + jpeg(picture))
                 self._shown_at[name] = now
 
     def hear_frame(self, frame: Frame | None) -> None:

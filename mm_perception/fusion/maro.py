@@ -5,10 +5,13 @@ A recurrent predictor gives a Gaussian over the change in every robot's observat
     L = -log N(o_{t+1} - o_t | mean_t, deviation_t)        (mean_t, deviation_t) = f(o_0 ... o_t)
 
 on complete episodes. Each robot runs its own copy. It fills a gap with its last estimate plus the
-predicted change, and feeds that back. A second LSTM, the policy's memory, reads the result.
+predicted change, and feeds that back. With `commands`, which the thesis lacks, f also gets that
+robot's own choices.
+
+A second LSTM, the policy's memory, reads the result.
 """
 
-from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, Literal
 
 import torch
@@ -31,6 +34,7 @@ class Options(Section):
     method: Literal["maro"] = "maro"
     teammates: StrictBool = True  # without them, a robot acts on its own observation alone
     predict: StrictBool = True  # or else a gap is filled with zeros
+    commands: StrictBool = True  # the predictor knows what its own robot chose
     flags: StrictBool = True  # the policy is told who was heard
     memory: int = Field(default=64, ge=8, le=1024)  # the width of each LSTM
 
@@ -49,8 +53,10 @@ class Memory(nn.Module):
 
     def tick(self, inputs: Tensor, state: Tensor) -> Tensor:
         """The next state [batch, 2 * width], whose first half is the output."""
-        before = [half.contiguous() for half in state[None].chunk(2, -1)]
-        return torch.cat(self.lstm(self.entry(inputs).relu()[None], before)[1], -1)[0]
+        weights: Any = self.lstm.all_weights[0]
+        return torch.cat(
+            torch.lstm_cell(self.entry(inputs).relu(), state.chunk(2, -1), *weights), -1
+        )
 
 
 class Predictor(nn.Module):
@@ -58,21 +64,38 @@ class Predictor(nn.Module):
 
     moves: Tensor  # false for what never changed within an episode, such as a landmark
 
-    def __init__(self, size: int, width: int) -> None:
+    def __init__(self, team: Rig, options: Options) -> None:
         super().__init__()
-        self.memory, self.head = Memory(size, width), nn.Linear(width, 2 * size)
+        size, width = sum(sensor.shape[0] for sensor in team.sensors.values()), options.memory
+        counts = [len(group.choices or ()) for group in team.actions.values()]
+        self._firsts = list(accumulate(counts, initial=0))  # of each robot's flags for its choices
+        self._flags = options.commands * self._firsts[-1]
+        given = size + self._flags
+        self.memory, self.head = Memory(given, width), nn.Linear(width + given, 2 * size)
         self.register_buffer("moves", torch.ones(size, dtype=torch.bool))
 
-    def change(self, output: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the log deviation, from the memory's output."""
-        mean, raw = self.head(output).chunk(2, -1)
+    def given(self, observations: Tensor, robot: int, chosen: Tensor) -> Tensor:
+        """What the memory reads, for a robot's choices [..., 1]."""
+        flags = chosen + self._firsts[robot] == torch.arange(self._flags, device=chosen.device)
+        return torch.cat([observations, flags.float()], -1)
+
+    def change(self, output: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the log deviation, from what the memory gave and was given."""
+        mean, raw = self.head(torch.cat([output, given], -1)).chunk(2, -1)
         return mean * self.moves, LOG_DEVIATION * (raw / LOG_DEVIATION).tanh()
 
-    def loss(self, observations: Tensor, played: Tensor) -> Tensor:
-        """On episodes [time + 1, batch, size], where a step [time, batch] was `played`."""
+    def loss(self, observations: Tensor, choices: Tensor, played: Tensor) -> Tensor:
+        """On episodes [time + 1, batch, size], where `played`. Each robot tells of a share."""
         changes = observations.diff(dim=0)
         self.moves |= (changes[played] != 0).any(0)
-        mean, spread = self.change(self.memory(observations[:-1]))
+        count = choices.shape[-1]
+        parts = zip(
+            observations[:-1].tensor_split(count, 1), choices.tensor_split(count, 1), strict=True
+        )
+        given = torch.cat(
+            [self.given(o, r, c[..., r : r + 1]) for r, (o, c) in enumerate(parts)], 1
+        )
+        mean, spread = self.change(self.memory(given), given)
         surprise = spread + ((changes - mean) / spread.exp()).square() / 2
         return where(played[..., None], (surprise * self.moves).mean(-1))
 
@@ -81,7 +104,7 @@ class Maro(Method):
     """The state is the policy's memory, and then what that was given.
 
     That is each teammate's observation or its estimate, any flags, and the last choice. The carry
-    is the policy's memory; the predictor's, and what it expects; and a flag that a tick has passed.
+    is the policy's memory; the predictor's; the last estimates; and a flag for a past tick.
     """
 
     def __init__(self, rig: Rig, options: Options, predictor: Predictor) -> None:
@@ -91,7 +114,7 @@ class Maro(Method):
         self.settings, self.predictor = options, predictor
         self.memory = Memory(told + self.context_size, options.memory)
         self._own = list(rig.sensors).index(rig.required[0])
-        self._parts = [2 * options.memory, 2 * options.memory, sum(sizes), 1]
+        self._parts = [2 * options.memory, 2 * options.memory, sum(self._sizes), 1]
         self.carry_size = sum(self._parts)
 
     def fuse(
@@ -104,25 +127,25 @@ class Maro(Method):
     ) -> Fused:
         """See the module's docstring."""
         settings = self.settings
-        remembered, predicting, expected, begun = carry.split(self._parts, -1)
+        remembered, predicting, joint, begun = carry.split(self._parts, -1)
         heard = [
             here & (feature.abs().amax(-1, keepdim=True) < (WILD if settings.teammates else 0))
             for feature, here in zip(features, present, strict=True)
         ]
-        estimates = list(map(torch.where, heard, features, expected.split(self.feature_sizes, -1)))
+        expected = torch.zeros_like(joint)
         if settings.predict:
-            joint = torch.cat([*estimates[: self._own], context, *estimates[self._own :]], -1)
-            predicting = self.predictor.memory.tick(joint, predicting)
-            expected = self._others(joint + self.predictor.change(predicting.chunk(2, -1)[0])[0])
+            given = self.predictor.given(joint, self._own, sent)
+            predicting = begun * self.predictor.memory.tick(given, predicting)
+            change, _ = self.predictor.change(predicting.chunk(2, -1)[0], given)
+            expected = begun * (joint + change).clamp(-WILD, WILD)
+        others = (expected.split(self._sizes, -1)[index] for index in self._optional)
+        estimates = list(map(torch.where, heard, features, others))
+        joint = torch.cat([*estimates[: self._own], context, *estimates[self._own :]], -1)
         flags = [here.float() for here in heard if settings.flags]
         told = torch.cat([*estimates, *flags, self.spelt_out(sent) * begun], -1)
         remembered = self.memory.tick(torch.cat([told, context], -1), remembered)
-        carry = torch.cat([remembered, predicting, expected, torch.ones_like(begun)], -1)
+        carry = torch.cat([remembered, predicting, joint, torch.ones_like(begun)], -1)
         return Fused(torch.cat([remembered.chunk(2, -1)[0], told], -1), carry)
-
-    def _others(self, joint: Tensor) -> Tensor:
-        parts: Sequence[Any] = joint.clamp(-WILD, WILD).split(self._sizes, -1)
-        return torch.cat([parts[index] for index in self._optional], -1)
 
     def losses(self, batch: Batch) -> Losses:
         """A robot has none. The team's is `Predictor.loss`."""

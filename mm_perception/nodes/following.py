@@ -19,7 +19,8 @@ class Follower:
     """A subscription that suits its publishers. Call `refresh` every REFRESH_EVERY seconds.
 
     It is reliable when they all are, since stock DDS settings lose most large best-effort pictures,
-    and best-effort otherwise, since a reliable one would then hear nothing.
+    and best-effort otherwise, since a reliable one would then hear nothing. An `idle` one is
+    always best-effort, so that no publisher waits for it.
     """
 
     def __init__(
@@ -31,9 +32,10 @@ class Follower:
         reads: Callable[[str], bool] = lambda _: True,
         depth: int = 1,
         raw: bool = False,
+        idle: bool = False,
     ) -> None:
         self._node, self._topic, self._callback = node, topic, callback
-        self._reads, self._depth, self._raw = reads, depth, raw
+        self._reads, self._depth, self._raw, self._idle = reads, depth, raw, idle
         self._subscription: Any = None
         self._reliable = True
         self.type_name = ""
@@ -49,7 +51,13 @@ class Follower:
             self.trouble = f"{found} on {self._topic}"
             return
         policies = {p.qos_profile.reliability for p in publishers if p.topic_type == readable[0]}
-        self.follow(readable[0], reliable=ReliabilityPolicy.BEST_EFFORT not in policies)
+        reliable = not self._idle and ReliabilityPolicy.BEST_EFFORT not in policies
+        self.follow(readable[0], reliable=reliable)
+
+    def close(self) -> None:
+        """Stop listening."""
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
 
     def follow(self, type_name: str, *, reliable: bool = True) -> None:
         """Subscribe now, without waiting to see a publisher."""
@@ -61,8 +69,7 @@ class Follower:
         except (ImportError, AttributeError):
             self.trouble = f"{type_name} on {self._topic} is not installed; source its workspace"
             return
-        if self._subscription:
-            self._node.destroy_subscription(self._subscription)
+        self.close()
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         self._subscription = self._node.create_subscription(
             kind,
@@ -70,6 +77,6 @@ class Follower:
             self._callback,
             QoSProfile(depth=self._depth, reliability=policy),
             raw=self._raw,
-            qos_overriding_options=_OVERRIDES,
+            qos_overriding_options=None if self._idle else _OVERRIDES,
         )
         self.type_name, self._reliable = type_name, reliable

@@ -78,7 +78,7 @@ class StackNode(Node):
             return self._status_due
         self._status_due = now + STATUS_EVERY
         reports, stack = self.reports(), self.get_namespace()
-        reports[0].values.update(pid=os.getpid(), nodes=self._nodes)
+        reports[0].values.update(pid=os.getpid(), nodes=self._nodes, session=self.session.folder)
         array = DiagnosticArray()
         array.header.stamp = self.get_clock().now().to_msg()
         array.status = [

@@ -1,0 +1,1 @@
+"""The web console: what it shows, and its page."""

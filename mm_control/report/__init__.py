@@ -1,0 +1,1 @@
+"""`mm report`: what was measured, and its page."""
