@@ -23,7 +23,7 @@ TICKS, SAMPLES = 48, 64  # in a batch
 IMITATION_RATE, REWARD_RATE = 3e-3, 1e-3
 # For each learner from rewards: its steps in the world, and the ticks in a batch.
 BY_REWARD = {"ppo": (2_000_000, 1024), "td3": (200_000, 256), "dqn": (500_000, 256)}
-BY_REWARD |= dict.fromkeys(("qmix", "iql"), (4_000_000, 32))  # a team's batch is of episodes
+BY_REWARD |= dict.fromkeys(("qmix", "iql"), (1_200_000, 32))  # a team's batch is of episodes
 TEAM_BASELINES, ROBOT_BASELINES = ("own", "shared", "message-dropout"), ("concat", "concat-dropout")
 NOT_FOR_TEAMS = ("sensors", "unplugged", "dropout", "noise", "rollout", "epochs", "entropy")
 MAX_ROLLOUT_BYTES = 2**30  # several copies of a rollout are held at once

@@ -1,3 +1,4 @@
 # MARO over QMIX. For another PettingZoo environment: mm train hear-see rig=FILE
 rig: hear-see
-policy: {learner: qmix, width: 64, discount: 0.9, learning_rate: 0.003}
+policy: {learner: qmix, steps: 1200000, discount: 0.8, learning_rate: 0.003}
+evidence: {episodes: 500}

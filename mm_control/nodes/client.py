@@ -107,6 +107,10 @@ class Client:
         """The same, of what each node said last, with no waiting."""
         return status.document(self._reports)
 
+    def pid(self, node: str) -> int:
+        """The process of any node, as it last reported, or 0 if it has not."""
+        return int(self._reports.get(node, [{}])[0].get("pid", 0))
+
     def bundle(self) -> "Bundle":
         """The one that the stack runs, which must be on this machine."""
         self.status()

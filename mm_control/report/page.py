@@ -63,7 +63,8 @@ def _answer(found: Findings) -> str:
     verdicts = tables.verdicts(bundle)
     spare = [n for n in rig.optional if bundle.evidence.trusts(set(rig.sensors) - {n}, rig)]
     alone = [name for name in rig.optional if verdicts.get(name)]
-    doubted = [name for name, trusted in verdicts.items() if not trusted]
+    doubted = [f"only {name}" for name, trusted in verdicts.items() if not trusted]
+    doubted = ["no optional sensor" if its == "only none" else its for its in doubted]
     needed = [name for name in rig.sensors if name not in spare]
     if rig.team:
         full, none = (_number(found, bundle.evidence.scores[p].mean) for p in ("1.0", "cut"))
@@ -74,7 +75,7 @@ def _answer(found: Findings) -> str:
         lines = [f"You can lose any one of: {', '.join(spare)}." if spare else "None of them."]
         lines += [f"Each of these is enough: {', '.join(alone)}."] * bool(alone)
         lines += [f"You cannot lose: {', '.join(needed)}."] * bool(needed)
-        lines += [f"Not trusted: {', '.join(doubted)}."] * bool(doubted)
+        lines += [f"The guard holds with: {'; '.join(doubted)}."] * bool(doubted)
     if rig.world:
         lines.append("This was measured in simulation, and says nothing of a real robot.")
     if found.lacking:
@@ -85,7 +86,7 @@ def _answer(found: Findings) -> str:
 def _subsets(every: Every) -> Iterator[str]:
     if len(every) > 1:
         yield from _compared(every, lambda its: its.bundle.evidence.scores, "condition")
-    for found in every:
+    for found in (its for its in every if its.bundle.evidence.scores):
         evidence, verdicts = found.bundle.evidence, tables.verdicts(found.bundle)
         on = UNITS.get(evidence.metric, "episodes that it was not trained on, with no guard")
         yield _p(

@@ -36,7 +36,7 @@ class Options(Section):
     predict: StrictBool = True  # or else a gap is filled with zeros
     commands: StrictBool = True  # the predictor knows what its own robot chose
     flags: StrictBool = True  # the policy is told who was heard
-    memory: int = Field(default=64, ge=8, le=1024)  # the width of each LSTM
+    memory: int = Field(default=48, ge=8, le=1024)  # the width of each LSTM
 
 
 class Memory(nn.Module):

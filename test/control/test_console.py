@@ -88,9 +88,8 @@ def test_other_origins_and_host_names_are_refused(served, header):
 
 def test_the_page_says_when_it_is_out_of_date_and_comes_back(served):
     stack, page = served
-    heard = stack.client.listen("status", "diagnostic_msgs/msg/DiagnosticArray")
-    report = stack.next(heard, lambda its: its.status[0].hardware_id.endswith("console")).status[0]
-    pid = next(int(pair.value) for pair in report.values if pair.key == "pid")
+    stack.until(lambda: stack.client.pid("console"))
+    pid = stack.client.pid("console")
     os.kill(pid, signal.SIGSTOP)
     expect(page.locator("#trouble")).to_contain_text("out of date")
     os.kill(pid, signal.SIGKILL)
