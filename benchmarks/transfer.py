@@ -43,7 +43,7 @@ ROWS = {
         f"metaworld-by-{method}": Row(f"metaworld-quick fusion.method={method}")
         for method in ("muse", "gmc", "smuco")
     },
-    "metaworld-rewards": Row("metaworld-rewards"),
+    "metaworld-rewards": Row("metaworld-rewards rig.world.task=reach"),
 }
 
 

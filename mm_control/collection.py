@@ -47,38 +47,42 @@ def healthy(bundle: Bundle, seeds: range, folder: Path) -> list[Path]:
     return [*shown, *played]
 
 
+def _idle(limits: Limits, seed: int, rng: np.random.Generator) -> np.ndarray:
+    return limits.random(rng) if seed % 2 else limits.rest
+
+
 def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
     world = workers.world(rig)
     world.plugged = tuple(rig.sensors)
     agent = Agent(pupil, guard=False, provider="cpu") if pupil else None
-    taught = world.HAS_EXPERT
+    shares = (EXPERT_SHARE, HOLD_SHARE, LARGEST_NOISE) if world.HAS_EXPERT else (0, 0, 0)
+    expert_share, hold_share, largest_noise = shares
     dropout = bool(pupil and pupil.recipe["fusion"]["dropout"])
     subsets = [s for s in evidence.subsets(rig.optional) if s and dropout] or [rig.optional]
     limits = Limits(rig)
-    reach = (limits.high - limits.low) / 2
     rows = []
     for seed in seeds:
         rng = np.random.default_rng([seed, 1])
         seen = rig.required + subsets[rng.integers(len(subsets))]
-        strength, noise = rng.uniform(0, LARGEST_NOISE) * reach, np.zeros(rig.action_size)
+        strength, noise = rng.uniform(0, largest_noise) * limits.reach, np.zeros(rig.action_size)
         guard = Guard(rig)
         if agent:
             agent.reset()
         readings, _ = world.reset(seed=seed)
         tick, ended, truncated = 0, False, False
         while not (ended or truncated):
-            label = world.expert() if taught else limits.random(rng) if seed % 2 else limits.rest
+            label = world.expert() if world.HAS_EXPERT else _idle(limits, seed, rng)
             rows.append((readings, label, guard.sent, world.privileged_state(), tick))
             if agent:
                 step = agent.step({name: readings[name] for name in seen}, sent=guard.sent)
-                action = label if taught and rng.random() < EXPERT_SHARE else step.action
+                action = label if rng.random() < expert_share else step.action
             else:
                 noise = (
                     NOISE_MEMORY * noise + rng.normal(0, strength) * (1 - NOISE_MEMORY**2) ** 0.5
                 )
-                action = label + noise * taught
+                action = label + noise
             now = tick / rig.rate
-            guard.submit(action, trusted=rng.random() >= HOLD_SHARE * taught, made=now, now=now)
+            guard.submit(action, trusted=rng.random() >= hold_share, made=now, now=now)
             readings, _, ended, truncated, _ = world.step(guard.sent)
             tick += 1
     raw, labels, sent, states, ticks = zip(*rows, strict=True)

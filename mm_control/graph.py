@@ -2,13 +2,10 @@
 
 import posixpath
 import re
-import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from mm_control.access import Access
 from mm_control.arguments import CONSOLE_PORT
@@ -16,7 +13,6 @@ from mm_control.settings import Settings
 from mm_perception.bundle import Bundle, locate
 from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
-from mm_perception.session import UNPLUG, Session
 
 SPARE_PORTS = 20  # below the console's own, since the VR page's is above
 
@@ -115,7 +111,7 @@ def plan(settings: Settings) -> Plan:
         bundle=bundle,
         commanded=[g.topic for g in rig.actions.values() if g.topic and settings.role != "compute"],
         unplugged=[name for name in rig.optional if chosen and name not in chosen],
-        shared=shared | {"nodes": _reporting(every)},
+        shared=shared | {"nodes": reporting(every)},
         others=settings.others,
     )
 
@@ -202,59 +198,8 @@ def _notices(settings: Settings, rig: Rig, bundle: Bundle | None) -> list[str]:
     return found + disarmed
 
 
-def commands(plan: Plan, session: Session) -> list[list[str]]:
-    """Put the plan into the session's folder, and return each process's command line."""
-    if plan.bundle:
-        session.keep_bundle(plan.bundle)
-        for robot in plan.bundle.rig.robots:
-            session.of(robot).keep_bundle(plan.bundle.of_robot(robot))
-    elif plan.rig:
-        session.keep_rig(plan.rig)
-    robots = plan.rig.robots if plan.rig else ()
-    if plan.page:
-        session.remember("page", **asdict(plan.page.secured(session.folder)))
-    for name in plan.unplugged:
-        session.of(name * (name in robots)).remember(f"fault-{name}", kind=UNPLUG)
-    sections = {
-        f"{plan.namespace}/{name}": {
-            "ros__parameters": {
-                "session": str(session.of(process.robot).folder),
-                "nodes": _reporting(plan.processes),
-                **plan.shared,
-                **process.parameters,
-                **plan.others.get(node, {}),
-            }
-        }
-        for process in plan.processes
-        for node, name in zip(process.nodes, process.names, strict=True)
-    }
-    parameters = session.folder / "parameters.yaml"
-    parameters.write_text(yaml.dump(sections, Dumper=_Quoting, allow_unicode=True, width=10**6))
-    ros = ["--ros-args", "--params-file", str(parameters)]
-    ros.append("--disable-external-lib-logs")  # or each start leaves an empty file in ~/.ros/log
-    return [
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            p.module,
-            *ros,
-            "-r",
-            f"__ns:={plan.namespace}/{p.robot}".rstrip("/"),
-            *p.arguments,
-        ]
-        for p in plan.processes
-    ]
-
-
-class _Quoting(yaml.SafeDumper):
-    """Quotes all text, since ROS would take a serial number such as 1e5 for a number."""
-
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, '"' if tag.endswith(":str") else style)
-
-
-def _reporting(processes: Sequence[Process]) -> str:
+def reporting(processes: Sequence[Process]) -> str:
+    """The nodes that `mm status` waits for, separated by commas."""
     return ",".join(node for process in processes if process.reports for node in process.names)
 
 

@@ -1,23 +1,23 @@
 """The recipe: how to make a bundle."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+import numpy as np
+from pydantic import Field, model_validator
 
 import mm_sim
-from mm_perception import documents, shipped
-from mm_perception.batches import LABEL
+from mm_control.recipe_document import assembled, is_arrays
+from mm_control.recipe_sections import Data, Learner, Measurement, Pretraining
+from mm_perception import documents
 from mm_perception.communication import EPISODE, Communication, check_fits
-from mm_perception.data.inferred_rig import infer
-from mm_perception.data.npz import Npz
 from mm_perception.documents import Section
 from mm_perception.errors import InputError, check_known
 from mm_perception.rig import Rig
 
 MAX_SEED = 2**31 - 1
-MAX_EPISODES = 20_000
 WORLD_STEPS, RECORDING_STEPS = 8000, 3000
 TICKS, SAMPLES = 48, 64  # in a batch
 IMITATION_RATE, REWARD_RATE = 3e-3, 1e-3
@@ -26,78 +26,13 @@ BY_REWARD = {"ppo": (2_000_000, 1024), "td3": (200_000, 256), "dqn": (500_000, 2
 BY_REWARD |= dict.fromkeys(("qmix", "iql"), (1_200_000, 32))  # a team's batch is of episodes
 TEAM_BASELINES, ROBOT_BASELINES = ("own", "shared", "message-dropout"), ("concat", "concat-dropout")
 NOT_FOR_TEAMS = ("sensors", "unplugged", "dropout", "noise", "rollout", "epochs", "entropy")
-MAX_ROLLOUT_BYTES = 2**30  # several copies of a rollout are held at once
+OFF_POLICY_WORLDS, HEAVY_WORLDS = 16, 16  # by default; at most
+MAX_HELD = 2**31  # bytes of readings, of which training makes a few copies
 REWARD_KEYS = (
     *("worlds", "unplugged", "dropout", "width", "discount", "noise"),
     *("rollout", "epochs", "entropy"),
 )
 RECORDING_JITTER, ARRAY_JITTER = 0.02, 0.15
-
-
-def _listed(given: Any) -> Any:
-    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
-
-
-def _span(given: Any) -> Any:
-    return sorted(given) if isinstance(given, list | tuple) else (given, given)
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Data(Section):
-    """A robot's recordings, a file of arrays, or how much to collect from a simulated world."""
-
-    path: Path | None = None
-    test: Path | None = None  # arrays to score on; by default a fifth is held out
-    sensors: Names | None = None  # arrays to use
-    label: Literal["target", "sensor", "unseen"] = "target"  # its part in training the fusion
-    demonstrations: int = Field(default=400, ge=1, le=MAX_EPISODES)  # by the expert, with noise
-    rounds: int = Field(default=2, ge=0, le=20)  # where the policy acts and the expert corrects
-    corrections: int = Field(default=200, ge=1, le=MAX_EPISODES)  # episodes in each of those
-
-
-class Learner(Section):
-    """How the policy, and the fusion with it, is fitted."""
-
-    learner: Literal["imitation", "ppo", "td3", "dqn", "qmix", "iql"] = "imitation"
-    sensors: Names | None = Field(default=None, min_length=1)  # that it may use in training
-    steps: int | None = Field(default=None, ge=1)
-    batch: int | None = Field(default=None, ge=8, le=4096)  # ticks or samples
-    learning_rate: float | None = Field(default=None, gt=0)
-    state_weight: float = Field(default=1.0, ge=0)  # of the loss that sees a world's true state
-    jitter: float | None = Field(default=None, ge=0)  # on numbers, in standard deviations
-    augment: bool = True
-    # From rewards:
-    worlds: int | None = Field(default=None, ge=2, le=4096)  # that play at once
-    unplugged: Share = 0.0  # of the episodes, in which only some of its sensors are there
-    # The chance that each is missing at a tick. Every episode draws its own between these two.
-    dropout: Annotated[tuple[Share, Share], BeforeValidator(_span)] = (0.0, 0.0)
-    width: int = Field(default=128, ge=8, le=2048)  # of each of two hidden layers
-    discount: float = Field(default=0.99, gt=0, lt=1)
-    noise: float = Field(default=0.6, gt=0, le=2)  # that explores, as a share of an action's reach
-    # By PPO:
-    rollout: int = Field(default=32, ge=8, le=4096)  # ticks of each world between updates
-    epochs: int = Field(default=4, ge=1, le=100)  # passes over them
-    entropy: float = Field(default=0.01, ge=0)  # its weight, for a discrete action
-    communication: Communication | None = None  # within a team; by default drawn for each episode
-
-
-class Pretraining(Section):
-    """How the fusion learns from random play, before a policy learns from rewards."""
-
-    ticks: int = Field(default=100_000, ge=100, le=10**7)
-    steps: int = Field(default=2000, ge=0)
-    batch: int = Field(default=256, ge=8, le=4096)
-    learning_rate: float = Field(default=2e-3, gt=0)
-
-
-class Measurement(Section):
-    """How the evidence is measured. The blind baseline and holding still always are."""
-
-    episodes: int = Field(default=200, ge=1, le=MAX_EPISODES)  # for each condition
-    baselines: tuple[str, ...] = ()
 
 
 class Recipe(Section):
@@ -120,7 +55,7 @@ class Recipe(Section):
         for key in "test", "sensors", "label":
             if getattr(self.data, key) != getattr(Data(), key):
                 raise InputError(f"data.{key} is for the recipe `arrays`. Leave it out.")
-        if _is_arrays(self.data.path):
+        if is_arrays(self.data.path):
             raise InputError(
                 "Arrays have no actions to learn. Use: mm train arrays --data FILE.npz"
             )
@@ -177,6 +112,32 @@ class Recipe(Section):
         return self
 
     @property
+    def worlds(self) -> int:
+        """How many play at once."""
+        usual = mm_sim.kind(self.rig).AT_ONCE
+        off_policy = self.policy.learner in ("td3", "dqn")
+        return self.policy.worlds or (min(usual, OFF_POLICY_WORLDS) if off_policy else usual)
+
+    def check_memory(self) -> None:
+        """Refuse to learn from rewards in more than about 8 GB."""
+        sensors, kind = self.rig.sensors.values(), mm_sim.kind(self.rig)
+        sizes = [math.prod(its.shape) * np.dtype(its.DTYPE).itemsize for its in sensors]
+        remembered = sum(4 * math.prod(its.shape) * ((its.history or 1) - 1) for its in sensors)
+        rollout = mm_sim.team_kind(self.rig).LONGEST if self.rig.team else self.policy.rollout
+        held = {
+            "policy.worlds or policy.rollout": self.worlds * rollout * (sum(sizes) + remembered)
+        }
+        held["pretraining.ticks"] = self.pretraining.ticks * sum(sizes) * (not self.rig.team)
+        for keys, size in held.items():
+            if size > MAX_HELD:
+                raise InputError(
+                    f"Training would hold {size / 1e9:.1f} GB of readings, and the limit is "
+                    f"{MAX_HELD / 1e9:.1f}. Lower {keys}."
+                )
+        if not kind.LIGHT and self.worlds > HEAVY_WORLDS:
+            raise InputError(f"Each world takes 0.3 GB. Lower policy.worlds to {HEAVY_WORLDS}.")
+
+    @property
     def links(self) -> Communication:
         """A team's communication in training."""
         return EPISODE if self.policy.communication is None else self.policy.communication
@@ -226,73 +187,4 @@ class Recipe(Section):
 
         Paths in the file are relative to it; those given here, to the working folder.
         """
-        if _is_arrays(Path(name)):
-            raise InputError(f"{name} is data, not a recipe. Use: mm train arrays --data {name}")
-        path = shipped.find("recipe", name)
-        document = documents.read(path)
-        if isinstance(rig := document.get("rig"), str) and (path.parent / rig).is_file():
-            document["rig"] = str(path.parent / rig)
-        _resolve_data(document, path.parent)
-        settings = _settings(overrides) | ({"data.path": data} if data else {})
-        if "rig" in settings:
-            document["rig"] = settings.pop("rig")
-        if isinstance(document.get("rig"), str):
-            document["rig"] = mm_sim.load_rig(document["rig"]).model_dump(exclude_defaults=True)
-        for key, value in settings.items():
-            _assign(document, key, value)
-        _resolve_data(document, Path())
-        if isinstance(rig := document.setdefault("rig", {}), dict) and not rig.keys() & {
-            "actions",
-            "world",
-        }:
-            its = documents.validate(Data, document.get("data", {}), f"Recipe {name}, data")
-            document["rig"] = _rig_of_arrays(its, rig)
-        elif isinstance(rig, dict) and not rig.keys() & {"sensors", "actions"}:
-            rig = document["rig"] = mm_sim.completed(rig, f"Recipe {name}, rig").model_dump()
-        if isinstance(fusion := document.setdefault("fusion", {}), dict):
-            fusion.setdefault(
-                "method", "maro" if isinstance(rig, dict) and rig.get("team") else "f2c"
-            )
-        return documents.validate(cls, document, f"Recipe {name}")
-
-
-def _is_arrays(path: Path | None) -> bool:
-    return bool(path and path.suffix.lower() == ".npz")
-
-
-def _resolve_data(document: dict[str, Any], folder: Path) -> None:
-    for key in "path", "test":
-        if isinstance(its := document.get("data"), dict) and its.get(key):
-            its[key] = (folder / Path(str(its[key])).expanduser()).resolve()
-
-
-def _rig_of_arrays(data: Data, stated: dict[str, Any]) -> dict[str, Any]:
-    if not (data.path and _is_arrays(data.path)):
-        raise InputError(
-            "A recipe with no rig, or whose rig has no `actions`, learns from arrays. Give "
-            "--data FILE.npz, or a rig with actions."
-        )
-    file = Npz(data.path)
-    names = [name for name in data.sensors or file.sensors if name != LABEL]
-    return infer(file, names + [LABEL] * (bool(names) and data.label == "sensor"), stated)
-
-
-def _settings(overrides: Sequence[str]) -> dict[str, Any]:
-    settings = {}
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        if not equals or not key or key.endswith(":"):
-            raise InputError(f"Write {override!r} as key=value, for example fusion.method=concat.")
-        if key in settings:
-            raise InputError(f"The key {key!r} is given twice. Keep one.")
-        settings[key] = documents.parse(text, f"The value of {key}")
-    return settings
-
-
-def _assign(document: dict[str, Any], key: str, value: Any) -> None:
-    *parents, last = key.split(".")
-    for parent in parents:
-        document = document.setdefault(parent, {})
-        if not isinstance(document, dict):
-            raise InputError(f"No key {key!r}: {parent!r} has no keys below it.")
-    document[last] = value
+        return documents.validate(cls, assembled(name, overrides, data), f"Recipe {name}")

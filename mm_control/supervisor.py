@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from mm_control import dds, graph, tables
+from mm_control import command_lines, dds, graph, tables
 from mm_control.orphans import end_with_parent
 from mm_control.settings import absolute_namespace
 from mm_perception.errors import InputError
@@ -71,7 +71,7 @@ def drivers(rig: Rig, namespace: str) -> Iterator[None]:
 
 
 def _run(plan: graph.Plan, session: Session, over: Callable[[], bool]) -> int:
-    commands = graph.commands(plan, session)
+    commands = command_lines.prepare(plan, session)
     for notice in plan.notices:
         _say(notice)
     environment = dds.environment(simulated=plan.local)

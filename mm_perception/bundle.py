@@ -16,6 +16,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from mm_perception import documents
+from mm_perception.binding import bind
 from mm_perception.documents import Section
 from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence
@@ -94,9 +95,9 @@ class Bundle:
         graphs = {name: _read_graph(folder, name, sha) for name, sha in manifest.graphs.items()}
         bound = manifest.rig
         if isinstance(rig, Rig):
-            bound = rig.binding(bound, "The rig")
+            bound = bind(rig, bound, "The rig")
         elif rig:
-            bound = Rig.load(rig).binding(bound, f"The rig {rig}")
+            bound = bind(Rig.load(rig), bound, f"The rig {rig}")
         evidence = manifest.evidence
         if manifest.rig.world and not bound.world:  # a simulation's scores say nothing of a robot
             evidence = evidence.model_copy(update={"trusted": ()})

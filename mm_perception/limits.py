@@ -18,6 +18,7 @@ class Limits:
         self.names = [name for group in groups for name in group.names]
         self.low = np.concatenate([group.low for group in groups])
         self.high = np.concatenate([group.high for group in groups])
+        self.centre, self.reach = (self.high + self.low) / 2, (self.high - self.low) / 2
         self.max_rate = np.concatenate([_max_rate(group, bool(rig.world)) for group in groups])
         self.is_velocity = np.concatenate([[g.is_velocity] * len(g.names) for g in groups])
         self.is_position = np.concatenate([[g.is_position] * len(g.names) for g in groups])

@@ -40,7 +40,7 @@ class Metaworld(World):
     """An episode ends at its first success, or after 200 simulator steps."""
 
     KEYS = ("task",)
-    HAS_EXPERT, LIGHT = True, False
+    HAS_EXPERT, LIGHT, REWARDS_GO_ON = True, False, True
     AT_ONCE = 8  # each takes a few hundred MB
 
     def __init__(self, rig: Rig) -> None:

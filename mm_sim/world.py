@@ -26,6 +26,8 @@ class World(gymnasium.Env[Readings, Any]):
     KEYS: ClassVar[tuple[str, ...]] = ()  # that it takes under a rig's `world`, beside `name`
     METRIC: ClassVar[WorldMetric] = "success"
     HAS_EXPERT: ClassVar[bool] = False
+    # Whether a success only cuts the episode short. If it ended the rewards, avoiding it would pay.
+    REWARDS_GO_ON: ClassVar[bool] = False
     TEAM: ClassVar[bool] = False
     LIGHT: ClassVar[bool] = True  # whether a step costs less than the agent's own tick
     AT_ONCE: ClassVar[int] = 32  # worlds in a batch, by default

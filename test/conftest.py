@@ -19,10 +19,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name != "test_package.py")  # the longest begins first
-
-
 @pytest.fixture(scope="session")
 def rig():
     return Rig.load("metaworld")

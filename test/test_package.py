@@ -13,6 +13,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+pytestmark = pytest.mark.yielding
+
 ROOT = Path(__file__).parents[1]
 LOCKED = dict(
     line.split("==")
@@ -101,7 +103,8 @@ def test_bundles_config_and_launch_file_are_installed(venv):
     share = venv / "share/mm_control"
     assert files_under(package / "bundles") >= files_under(ROOT / "mm_control/bundles")
     assert files_under(share / "config") == files_under(ROOT / "config")
-    assert (share / "launch/transfer.launch.py").is_file()
+    assert files_under(package / "console/page") == files_under(ROOT / "mm_control/console/page")
+    assert all((share / f"launch/{name}.launch.py").is_file() for name in ("transfer", "team"))
     assert (venv / "share/ament_index/resource_index/packages/mm_control").is_file()
 
 

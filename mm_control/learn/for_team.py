@@ -76,7 +76,7 @@ class _Team(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         rig, settings, self._recipe = recipe.rig, options(recipe), recipe
-        self.worlds = recipe.policy.worlds or mm_sim.kind(rig).AT_ONCE
+        self.worlds = recipe.worlds
         self._batch, self.rng = (
             mm_sim.make_batch(rig, self.worlds),
             np.random.default_rng(recipe.seed),

@@ -12,7 +12,8 @@ import torch
 
 from mm_control import collection, random_play
 from mm_control.learn import fitting, reinforcement, world_evidence
-from mm_control.recipe import MAX_EPISODES, Recipe
+from mm_control.recipe import Recipe
+from mm_control.recipe_sections import MAX_EPISODES
 from mm_perception.bundle import Bundle
 from mm_perception.data.episodes import Episodes
 from mm_perception.fusion import METHODS

@@ -7,7 +7,8 @@ from pathlib import Path
 from mm_control import collection
 from mm_control.learn import baselines, world_evidence
 from mm_control.learn.imitation import Pupil
-from mm_control.recipe import MAX_EPISODES, Recipe
+from mm_control.recipe import Recipe
+from mm_control.recipe_sections import MAX_EPISODES
 from mm_perception.bundle import Bundle
 from mm_perception.data import stepped
 from mm_perception.data.episodes import Episodes

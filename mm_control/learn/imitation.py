@@ -72,8 +72,7 @@ class Pupil:
         self._method = METHODS[options.method](rig, options)
         self._method.calibrate(first.readings, first.present)
         if rig.world:
-            low, high = Limits(rig).low, Limits(rig).high
-            self._length, centre, reach = 1, (high + low) / 2, (high - low) / 2
+            self._length, centre, reach = 1, Limits(rig).centre, Limits(rig).reach
         else:
             self._length, centre, reach = (
                 horizon(rig),

@@ -9,6 +9,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
+import mm_sim
 from mm_control.arena import Arena, Film, Ready, training_seed
 from mm_control.conditions import Condition
 from mm_control.learn.reward_scale import RewardScale
@@ -77,6 +78,7 @@ class Perceived(VecEnv):
         rig, method = recipe.rig, fusing.method
         self._recipe, self._fusing, self._arena = recipe, fusing, Arena(rig, count)
         self._allowed = [n for n in rig.optional if n in (recipe.policy.sensors or rig.optional)]
+        self._rewards_go_on = mm_sim.kind(rig).REWARDS_GO_ON
         self._together = method.options.supervised
         # The fusion's own loss may see what the policy was denied. The paper's does not.
         self._complete = bool(self._together and method.has_loss and not method.options.faithful)
@@ -106,8 +108,7 @@ class Perceived(VecEnv):
     def step_async(self, actions: np.ndarray) -> None:
         """Note the actions."""
         limits, actions = self._arena.limits, actions.reshape(self.num_envs, -1)
-        spread = limits.low + (actions + 1) / 2 * (limits.high - limits.low)
-        self._actions = actions if limits.choices else spread
+        self._actions = actions if limits.choices else limits.centre + actions * limits.reach
 
     def step_wait(self) -> Any:
         """Step, and tell of the episodes that this has ended."""
@@ -119,7 +120,8 @@ class Perceived(VecEnv):
         for row in np.flatnonzero(finished):
             episode = {"r": arena.returns[row], "l": arena.ticks[row]}
             infos[row] = {"episode": episode, "is_success": outcome.success[row]}
-        if (cut := np.flatnonzero(over & ~outcome.ended)).size:  # their worth is still to come
+        final = outcome.ended & ~(outcome.success & self._rewards_go_on)
+        if (cut := np.flatnonzero(over & ~final)).size:  # their worth is still to come
             last, _ = self._observe(cut, arena.look(cut))
             for at, row in enumerate(cut):
                 its = {key: x[at] for key, x in last.items()} if self._together else last[at]

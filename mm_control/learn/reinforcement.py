@@ -18,7 +18,6 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise
 from torch import Tensor, nn
 
-import mm_sim
 from mm_control import workers
 from mm_control.learn import fitting
 from mm_control.learn.perceived import Extractor, Fusing, Perceived
@@ -31,7 +30,7 @@ from mm_perception.fusion.fit import SAVE_EVERY, best_device, tune_process
 from mm_perception.fusion.method import Method, total
 from mm_perception.limits import Limits
 
-OFF_POLICY_WORLDS, BUFFER, RANDOM_STEPS = 16, 300_000, 5000
+BUFFER, RANDOM_STEPS = 300_000, 5000
 STEPS_AN_UPDATE = 4  # off-policy
 OWN_SHARE = 0.25  # of a batch: the ticks that the fusion's own loss gets beside it
 LARGEST_KL = 0.1  # an update that moves the policy further is cut short
@@ -44,10 +43,10 @@ class _Action(nn.Module):
 
     def __init__(self, limits: Limits) -> None:
         super().__init__()
-        self._low, self._high = torch.tensor(np.array([limits.low, limits.high], np.float32))
+        self._centre, self._reach = torch.tensor(np.array([limits.centre, limits.reach])).float()
 
     def forward(self, action: Tensor) -> Tensor:
-        return self._low + (action.clamp(-1, 1) + 1) / 2 * (self._high - self._low)
+        return self._centre + action.clamp(-1, 1) * self._reach
 
 
 def learn(
@@ -59,10 +58,8 @@ def learn(
     """
     tune_process()
     torch.distributions.Distribution.set_default_validate_args(False)  # a fifth of a small update
-    settings, fusing = recipe.policy, Fusing(method).to(best_device())
-    usual = mm_sim.kind(recipe.rig).AT_ONCE
-    usual = usual if settings.learner == "ppo" else min(usual, OFF_POLICY_WORLDS)
-    worlds = Perceived(recipe, fusing, settings.worlds or usual)
+    fusing = Fusing(method).to(best_device())
+    worlds = Perceived(recipe, fusing, recipe.worlds)
     model = _model(recipe, worlds, fusing)
     _settle(fusing, random_play, recipe.pretraining.batch)
     if checkpoint.exists():

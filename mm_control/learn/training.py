@@ -21,6 +21,8 @@ def train(recipe: Recipe, out: Path) -> Bundle:
         for_team.options(recipe)
     else:
         _check_fusion(recipe)
+    if recipe.by_reward:
+        recipe.check_memory()
     check_destination(out)
     if recipe.rig.world:
         world = workers.world(recipe.rig)  # refuses a rig that its world cannot serve

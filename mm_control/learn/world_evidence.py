@@ -10,7 +10,8 @@ from mm_control.arena import FIRST_TRAINING_SEED
 from mm_control.conditions import Condition, conditions
 from mm_control.learn import baselines
 from mm_control.learn.work import kept
-from mm_control.recipe import MAX_EPISODES, Recipe
+from mm_control.recipe import Recipe
+from mm_control.recipe_sections import MAX_EPISODES
 from mm_perception.bundle import Bundle
 from mm_perception.evidence import Evidence, Score, deserving_trust
 

@@ -146,4 +146,6 @@ class ConsoleNode(ServedNode):
 
 if __name__ == "__main__":
     os.nice(NICENESS)
+    with suppress(OSError):  # where Linux shares the processor between sessions, as each node has
+        Path("/proc/self/autogroup").write_text(str(NICENESS))
     run(lambda: [ConsoleNode()])

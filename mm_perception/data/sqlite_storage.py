@@ -45,7 +45,7 @@ class SqliteStorage:
                     "ORDER BY rowid"
                 ):
                     yield time, self.channels[number], data if isinstance(data, bytes) else b""
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote the damage
             if "no such" in str(error):
                 raise InputError(
                     f"{shown} is a database but no ROS 2 bag ({error}). Give a bag."

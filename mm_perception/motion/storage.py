@@ -137,7 +137,7 @@ class Storage:
                     yield Rows(self._memory)
         except OSError as error:
             raise InputError(f"Cannot use {self.path}: {error.strerror}.") from None
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote the damage
             raise InputError(self._explained(error)) from None
 
     @contextmanager
@@ -174,7 +174,7 @@ class Storage:
     def _foreign(self) -> str:
         return f"{self.path} is not a motion library. Give one, or a new file's name."
 
-    def _explained(self, error: sqlite3.Error) -> str:
+    def _explained(self, error: Exception) -> str:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:
             return self._foreign()

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mm_perception import documents
+from mm_perception.binding import bind
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
 
@@ -73,7 +74,7 @@ def test_a_rig_saved_on_windows_reads_the_same(tmp_path, rig, rig_text, encoding
 )
 def test_a_rig_that_does_not_fit_its_bundle_is_refused(edited, rig, old, new, message):
     with pytest.raises(InputError, match=f"does not fit the bundle: {message}"):
-        edited(old, new).binding(rig, "It")
+        bind(edited(old, new), rig, "It")
 
 
 def test_binding_restores_the_trained_order_and_keeps_new_limits(edited, rig):
@@ -81,7 +82,7 @@ def test_binding_restores_the_trained_order_and_keeps_new_limits(edited, rig):
     shuffled = slow.model_copy(
         update={key: dict(reversed(getattr(slow, key).items())) for key in ("sensors", "actions")}
     )
-    bound = shuffled.binding(rig, "It")
+    bound = bind(shuffled, rig, "It")
     assert list(bound.sensors) == list(rig.sensors)
     assert [group.high for group in bound.actions.values()] == [(0.5, 0.5, 0.5), (1,)]
 
