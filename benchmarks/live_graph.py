@@ -9,12 +9,17 @@ import argparse
 import os
 import random
 import signal
-import statistics
+import subprocess
+import sys
 import time
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mm_control.arguments import CONSOLE_PORT
 from mm_control.nodes.client import Client
 from mm_control.own_stack import running_stack
 from mm_control.tables import table
@@ -23,6 +28,15 @@ from mm_perception.nodes.stack_node import nanoseconds
 
 PATIENCE = 20.0  # seconds
 VICTIMS = ("simulator", "perception", "guard")  # control shares perception's process
+# Takes all that a page is sent. A browser's own work is not the stack's.
+VISITOR = """
+import asyncio, sys, aiohttp
+async def visit():
+    async with aiohttp.ClientSession() as session:
+        async for _ in await session.ws_connect(f"ws://localhost:{sys.argv[1]}/socket"):
+            pass
+asyncio.run(visit())
+"""
 
 Heard = list[tuple[float, Any]]
 Figures = dict[str, list[float]]
@@ -126,20 +140,41 @@ def score(episodes: int, *arguments: str) -> Figures:
         pids = set(status["pids"].values())
         pids.add(int(_proc(status["pids"]["guard"], "PPid")))
         memory = sum(_proc(pid, "VmHWM") for pid in pids) / 1000
-    offset = time.time() - time.monotonic()
-    delays = [
-        1000 * (at + offset - nanoseconds(command.header.stamp) / 1e9)
-        for at, command in commands
-        if not command.stop
-    ]
     label = " ".join(arguments) or "all cameras"
     return {
         f"{label}: success in {status['episodes']} episodes, %": [
             100 * status["successes"] / status["episodes"]
         ],
-        "  readings to command, ms": delays,
+        "  readings to command, ms": _delays(commands),
         "  peak resident memory of all processes, MB": [memory],
     }
+
+
+def time_console(rounds: int) -> Figures:
+    """Readings to command with no console, with one, and with its page open, in turns."""
+    figures: Figures = {}
+    for _ in range(rounds):
+        for label in "no console", "console", "console with a page open":
+            port = CONSOLE_PORT + 100 if label != "no console" else 0
+            with running_stack(f"console:={port}") as client, ExitStack() as visit:
+                commands = client.listen("command", "mm_msgs/msg/Command")
+                in_motion(commands, client)
+                client.wait(PATIENCE, lambda: not port or client.pid("console"))  # noqa: B023
+                if "page" in label:
+                    page = subprocess.Popen([sys.executable, "-c", VISITOR, str(port)])
+                    visit.enter_context(page)
+                    visit.callback(page.terminate)
+                client.wait(3)
+                commands.clear()
+                client.wait(10)
+            figures.setdefault(f"{label}: readings to command, ms", []).extend(_delays(commands))
+    return figures
+
+
+def _delays(commands: Heard) -> list[float]:
+    offset = time.time() - time.monotonic()
+    moving = ((at, nanoseconds(its.header.stamp)) for at, its in commands if not its.stop)
+    return [1000 * (at + offset - stamp / 1e9) for at, stamp in moving]
 
 
 def _proc(pid: int, key: str) -> float:
@@ -151,16 +186,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=200)
     parser.add_argument("--trials", type=int, default=10)
+    parser.add_argument("--console", action="store_true", help="time only what that costs")
     options = parser.parse_args()
-    figures = time_starts(options.trials)
-    figures |= time_unplugging(options.trials, Bundle.load("metaworld").rig.rate)
-    figures |= time_faults(options.trials)
-    figures |= score(options.episodes)
+    if options.console:
+        figures = time_console(options.trials)
+    else:
+        figures = time_starts(options.trials)
+        figures |= time_unplugging(options.trials, Bundle.load("metaworld").rig.rate)
+        figures |= time_faults(options.trials)
+        figures |= score(options.episodes)
     rows = [
-        (name, f"{statistics.median(values):.3f}", f"{max(values):.3f}", str(len(values)))
+        (name, *(f"{x:.3f}" for x in np.percentile(values, [50, 99, 100])), str(len(values)))
         for name, values in figures.items()
     ]
-    print(table([("", "median", "worst", "n"), *rows]))
+    print(table([("", "median", "99th", "worst", "n"), *rows]))
 
 
 if __name__ == "__main__":

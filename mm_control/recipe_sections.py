@@ -57,6 +57,7 @@ class Learner(Section):
     # By PPO:
     rollout: int = Field(default=32, ge=8, le=4096)  # ticks of each world between updates
     epochs: int = Field(default=4, ge=1, le=100)  # passes over them
+    trunk: bool = False  # the actor and the critic share their hidden layers
     entropy: float = Field(default=0.01, ge=0)  # its weight, for a discrete action
     communication: Communication | None = None  # within a team; by default drawn for each episode
 

@@ -10,4 +10,4 @@ fusion:
   latent: 64
   sensor_weights: {image: 10, sound: 3}
 pretraining: {ticks: 200000, steps: 3000}
-policy: {learner: ppo, steps: 8000000, epochs: 2, width: 256}
+policy: {learner: ppo, steps: 8000000, epochs: 2, width: 256, trunk: true}

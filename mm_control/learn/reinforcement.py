@@ -104,7 +104,7 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
         kept: Any = method if method.has_loss and recipe.pretraining.steps else method.encoders
         weights = copy.deepcopy(kept.state_dict())
         together, size, trunk = method.options.supervised, method.latent_size, nn.Sequential()
-        if recipe.rig.choices:  # a rare reward teaches the critic first, and the actor through this
+        if settings.trunk:  # a rare reward teaches the critic first, and the actor through this
             trunk.extend([nn.Linear(size, size := settings.width), nn.LayerNorm(size), nn.ReLU()])
             trunk.extend([nn.Linear(size, size), nn.ReLU()])
             network["net_arch"] = [size // 4]
@@ -122,7 +122,7 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
             batch_size=min(recipe.batch, count * settings.rollout),
             n_epochs=settings.epochs,
             target_kl=LARGEST_KL,
-            vf_coef=SHARED_VALUE if recipe.rig.choices else 0.5,
+            vf_coef=SHARED_VALUE if settings.trunk else 0.5,
             ent_coef=settings.entropy if recipe.rig.choices else 0.0,
             **shared,
         )
