@@ -29,7 +29,13 @@ class Corridor(pettingzoo.ParallelEnv):
         went, late = actions["walker"], self._steps == 4
         self.agents = [] if went or late else self.agents
         told = {"guide": 1 + self._door, "walker": 1}
-        return told, {"walker": went * self._door}, {"walker": bool(went)}, {"walker": late}, {}
+        return (
+            told,
+            {"walker": went * self._door or -0.5},
+            {"walker": bool(went)},
+            {"walker": late},
+            {},
+        )
 
 
 pettingzoo.register("parallel", "corridor-v0", Corridor)

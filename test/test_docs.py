@@ -95,7 +95,8 @@ def test_the_tutorial_works_from_top_to_bottom(tmp_path):
         run(words)
     assert re.search(r"left +missing.*wrist +blank.*guard +holding", "".join(said), re.DOTALL)
     assert "2 of 2 phases passed" in said[-3]
-    assert "Which sensors can I lose?" in (tmp_path / "runs/sight.html").read_text()
+    report = (tmp_path / "runs/sight.html").read_text()
+    assert all(f"<td>{row}" in report for row in ("flicker", "A whole tick", "Encoding sound"))
 
 
 @pytest.mark.parametrize(("page", "name"), [("reference", "step"), ("teams", "actions")])

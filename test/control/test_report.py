@@ -11,15 +11,21 @@ from mm_perception.files import check_writable
 NAME = "<script>$x^$</script>"
 
 
-def test_a_world_and_a_team_are_compared_on_one_page_that_needs_no_other_file(mm, tmp_path):
-    done = mm("report", "hyperhot", "hear-see", "--episodes", 2, "--out", "both.html")
-    assert done.returncode == 0, done.stderr
-    text = (tmp_path / "both.html").read_text()
-    assert "You can lose any one of: image, sound." in text
+def test_bundles_are_compared_on_one_page_that_needs_no_other_file():
+    names = "hear-see", "spread-xy"
+    text = page.render([findings.measure(n, Bundle.load(n), range(2), None) for n in names])
+    assert "<th>condition<th>hear-see<th>spread-xy" in text
     assert "Any link." in text
-    assert all(f"<td>{row}" in text for row in ("flicker", "A tick of see", "Encoding sound"))
+    assert "<td>A tick of see" in text
     assert "learner: qmix" in text
     assert set(re.findall(r'(?:src|href)="(.{10})', text)) == {"data:image"}
+
+
+def test_it_says_which_sensors_can_be_lost():
+    text = page.render([findings.Findings("arm", Bundle.load("metaworld"), 2)])
+    assert "You can lose any one of: left, right, wrist." in text
+    assert "You cannot lose: hand." in text
+    assert "The guard holds with: no optional sensor." in text
 
 
 def test_arrays_get_a_curve_and_imagined_readings_and_names_stay_text(tmp_path):
