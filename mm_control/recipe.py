@@ -109,8 +109,9 @@ class Recipe(Section):
         for name in self.evidence.baselines:
             check_known("baseline", name, TEAM_BASELINES if rig.team else ROBOT_BASELINES)
         if not rig.team:
-            if policy.communication is not None:
-                raise InputError("policy.communication is for a team. Leave it out.")
+            for key in "communication", "huber":
+                if getattr(policy, key) != getattr(Learner(), key):
+                    raise InputError(f"policy.{key} is for a team. Leave it out.")
             return self
         if rig.teammates:
             raise InputError("A team trains together. Give the rig an action for every robot.")

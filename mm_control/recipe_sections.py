@@ -59,6 +59,9 @@ class Learner(Section):
     epochs: int = Field(default=4, ge=1, le=100)  # passes over them
     trunk: bool = False  # the actor and the critic share their hidden layers
     entropy: float = Field(default=0.01, ge=0)  # its weight, for a discrete action
+    # A team's errors of value count as squared up to this. Less is more exact where little is left
+    # to chance, but learns a median, which overlooks rare rewards.
+    huber: float = Field(default=1.0, gt=0)
     communication: Communication | None = None  # within a team; by default drawn for each episode
 
 

@@ -1,4 +1,4 @@
-# MARO over QMIX. For another PettingZoo environment: mm train speaker-listener rig=FILE
+# MARO over QMIX, with values for a short task that leaves little to chance.
 rig: speaker-listener
-policy: {learner: qmix, steps: 1200000, discount: 0.8, learning_rate: 0.003}
+policy: {learner: qmix, steps: 1200000, discount: 0.8, huber: 0.1, learning_rate: 0.003}
 evidence: {episodes: 500}

@@ -93,7 +93,7 @@ class _Team(nn.Module):
         self.predictor.moves[:] = False  # until its loss sees them move
         values = Values(robots, recipe.policy.width, mixed=recipe.policy.learner == "qmix")
         rewards = torch.from_numpy(self.first.rewards[self.first.played])
-        self.learner = Learner(values, recipe.policy.discount, rewards)
+        self.learner = Learner(values, recipe.policy.discount, recipe.policy.huber, rewards)
 
     @torch.no_grad()
     def experience(self, chance: float) -> Replay:

@@ -1,6 +1,6 @@
 """What a team's choices are worth: each robot's values, and IQL's and QMIX's loss on them.
 
-    L = (Q(h_t, a_t) - G_t)^2        G_t = r_t + discount * [(1 - lambda) Q'(t+1) + lambda G_{t+1}]
+    L = huber(Q(h_t, a_t) - G_t)     G_t = r_t + discount * [(1 - lambda) Q'(t+1) + lambda G_{t+1}]
 
 Q' is a slow copy's value of the best choices (double Q). IQL has such a term for each robot, and
 QMIX (Rashid et al.) one for a monotonic mix of them, which may see every observation.
@@ -93,10 +93,10 @@ class Values(nn.Module):
 class Learner(nn.Module):
     """The values and their slow copy. Rewards are scaled so that values are about 1."""
 
-    def __init__(self, values: Values, discount: float, rewards: Tensor) -> None:
+    def __init__(self, values: Values, discount: float, huber: float, rewards: Tensor) -> None:
         super().__init__()
         self.values, self.slow = values, copy.deepcopy(values).requires_grad_(False)
-        self._discount, self._mean = discount, float(rewards.mean())
+        self._discount, self._huber, self._mean = discount, huber, float(rewards.mean())
         self._scale = (1 - discount) ** 0.5 / (float(rewards.std(correction=0)) or 1)
 
     def follow(self) -> None:
@@ -119,5 +119,5 @@ class Learner(nn.Module):
             for step in reversed(range(len(targets) - 1)):
                 targets[step].addcmul_(kept[step], targets[step + 1])
         made = self.values.of([its[:-1] for its in values], replay.choices, replay.joint[:-1])
-        errors = functional.smooth_l1_loss(made, targets, reduction="none", beta=0.1)
+        errors = functional.smooth_l1_loss(made, targets, reduction="none", beta=self._huber)
         return where(replay.played[..., None], errors.mean(-1))

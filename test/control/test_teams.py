@@ -48,9 +48,9 @@ def played(bundle, seed, links):
 @pytest.mark.parametrize("learner", ["qmix", "iql"])
 def test_a_users_environment_is_learnt_and_needs_its_link(learner):
     words = f"rig=corridor.yaml policy.learner={learner} policy.steps=1500 policy.worlds=64"
-    words += " policy.width=16 fusion.memory=8 policy.learning_rate=0.02 evidence.episodes=50"
+    words += " policy.width=32 fusion.memory=8 policy.learning_rate=0.01 evidence.episodes=50"
     words += " evidence.baselines=[own]" * (learner == "iql")
-    training.train(Recipe.load("hear-see", words.split()), Path("team"))
+    training.train(Recipe.load("team", words.split()), Path("team"))
     evidence = Bundle.load("team").evidence
     assert evidence.scores["mean"].mean > 0.9 > 0.5 > evidence.scores["cut"].mean
     assert all(its["mean"].mean < 0.5 for its in evidence.baselines.values())
