@@ -11,7 +11,7 @@ from teams import EPISODES
 import mm_sim
 from mm_sim.particles import DAMPING, FORCES, PERIOD, STEPS
 
-WIDTHS = (30, 300)
+WIDTHS = (30, 200)
 
 
 @numba.njit

@@ -25,7 +25,7 @@ def demonstrate(out: Path) -> bool:
         steps = client.listen("world_step", "mm_msgs/msg/WorldStep")
         latents = client.listen("latent", "mm_msgs/msg/Latent")
         client.wait(live.START, lambda: any(step.ended for _, step in steps))
-        verdicts = live.run(client, bundle, Timeline.load("demo").drawn(bundle.rig, 0), begins)
+        verdicts = live.run(client, bundle, Timeline.load("demo").drawn(bundle, 0), begins)
     print(f"\n{verdict.text(bundle, verdicts)}\n", flush=True)
     animation.write(out, bundle.rig, steps, latents, starts)
     print(f"Wrote {out}.")

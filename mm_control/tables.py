@@ -39,7 +39,8 @@ def meanings(measured: "Evidence") -> list[str]:
 
     known = _MEANINGS
     if measured.scores.keys() >= {"0.0", "1.0"}:
-        known = {"0.0": "and so on: the chance that a message arrives", "mean": "over those"}
+        known = {"0.0": "like each number, the chance that a message arrives after the first step"}
+        known |= {"mean": "over those chances"}
         known |= SCHEMES
     return [f"{name}: {meaning}." for name, meaning in known.items() if name in measured.scores]
 
@@ -73,6 +74,8 @@ def tally(found: Mapping[str, Any], *, successes: bool) -> str:
 def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     """Each condition's score, beside what the bundle's evidence holds of the baselines."""
     baselines, trusts = bundle.evidence.baselines, verdicts(bundle)
+    if bundle.rig.team:
+        baselines = {n: its for n, its in baselines.items() if its.keys() & measured.scores.keys()}
     shown = partial(number, measured.metric)
     if measured.metric in _IN_A_WORLD:
         who = "With the guard" if guard else "The bare policy"

@@ -22,6 +22,7 @@ MESSAGES = {
     "twist": "geometry_msgs/msg/Twist",
     "twist_stamped": "geometry_msgs/msg/TwistStamped",
 }
+MAX_CHOICES = 256
 SIMULATED = ("continuous", "discrete")  # kinds that only a world takes
 _AXES = [f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]
 TWIST_FIELDS = {field: field for field in _AXES} | dict(
@@ -50,7 +51,7 @@ class ActionGroup(Section):
     learn_from: str | None = None  # a `joints` sensor; by default what was sent on `topic`
     frame: str = "base_link"  # of a twist_stamped
     # Of a discrete action, whose one value is a choice's place in this list.
-    choices: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=256)
+    choices: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=MAX_CHOICES)
     stop: str | None = None  # one of the choices; by default the first
 
     @model_validator(mode="before")

@@ -17,8 +17,8 @@ class Networks:
     def __init__(self, bundle: Bundle, provider: str = "cpu") -> None:
         if robots := bundle.rig.robots:
             raise InputError(
-                f"This bundle is a team's, and each robot perceives by itself. Name one of "
-                f"{', '.join(robots)}, as in Agent.load(bundle, robot={robots[0]!r})."
+                f"This is for one robot, and the bundle is a team's: {', '.join(robots)}. In "
+                f"Python, name one, as in Agent.load(bundle, robot={robots[0]!r})."
             )
         self._sensors = bundle.rig.sensors
         self._fusion = Graph(bundle.graphs["fusion"], provider)

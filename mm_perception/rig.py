@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictInt, model_validator
+from pydantic import AfterValidator, Field, JsonValue, StrictInt, model_validator
 
 from mm_perception import documents, shipped
 from mm_perception.actions import SIMULATED, ActionGroup
@@ -44,7 +44,7 @@ class World(Section):
     name: str
     task: str | None = None
     # For Gymnasium: the environment's own arguments, and each sensor's part of its observation.
-    options: dict[str, bool | int | float | str] | None = None
+    options: dict[str, JsonValue] | None = None
     views: dict[str, tuple[StrictInt, ...] | str] | None = None
 
 

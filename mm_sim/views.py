@@ -167,7 +167,7 @@ def _environment(task: str, options: dict[str, Any]) -> gymnasium.Env:
             return env
         env.close()
         return gymnasium.make(spec, **usual | options, render_mode="rgb_array")
-    except (gymnasium.error.Error, ImportError, TypeError) as error:
+    except (gymnasium.error.Error, ImportError, AssertionError, TypeError, ValueError) as error:
         raise InputError(
             f"Gymnasium cannot make {task} ({error}). Check the rig's `world`, and {IMPORTS}."
         ) from None

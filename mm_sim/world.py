@@ -64,6 +64,8 @@ class World(gymnasium.Env[Readings, Any]):
         if not self._begun:
             raise InputError("The episode has not begun. Call reset() first.")
         reward, ended, truncated, success = self.advance(values)
+        if not np.isfinite(reward):
+            raise InputError(f"The world gave a reward of {reward}. Mend it.")
         return self.readings(), reward, ended, truncated, {"success": success}
 
     @abstractmethod

@@ -7,6 +7,7 @@ import pettingzoo
 from gymnasium import spaces
 from pettingzoo.env_registry.exceptions import PettingZooRegistryError
 
+from mm_perception.actions import MAX_CHOICES
 from mm_perception.errors import InputError
 from mm_perception.kinds.vector import MAX_VALUES
 from mm_perception.rig import Rig
@@ -68,7 +69,7 @@ def _environment(world: dict) -> Any:
     try:
         import_registrations(IMPORTS)
         return pettingzoo.make("parallel", task or "", **world.get("options") or {})
-    except (PettingZooRegistryError, ImportError, TypeError) as error:
+    except (PettingZooRegistryError, ImportError, AssertionError, TypeError, ValueError) as error:
         raise InputError(
             f"PettingZoo cannot make the parallel environment {task!r} ({error}). Check the rig's "
             f"`world`, and name the module that registers it in the environment variable {IMPORTS}."
@@ -79,8 +80,10 @@ def _robots(env: Any) -> Robots:
     robots = {}
     for name in env.possible_agents:
         observed, acts = env.observation_space(name), env.action_space(name)
-        if not isinstance(acts, spaces.Discrete):
-            raise InputError(f"{name} acts in {acts}. Q-learning needs a Discrete action space.")
+        if not (isinstance(acts, spaces.Discrete) and 2 <= acts.n <= MAX_CHOICES):
+            raise InputError(
+                f"{name} acts in {acts}. Give it a Discrete of 2 to {MAX_CHOICES} choices."
+            )
         if not observed.is_np_flattenable or spaces.flatdim(observed) > MAX_VALUES:
             raise InputError(
                 f"{name} observes {observed!s:.100}. Wrap it to observe a fixed number of values, "

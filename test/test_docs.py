@@ -20,6 +20,7 @@ from mm_control import cli
 from mm_control.recipe import Recipe
 from mm_control.settings import Settings
 from mm_control.timeline.script import Timeline
+from mm_perception.bundle import Bundle
 from mm_perception.fusion import METHODS
 from mm_perception.kinds import KINDS
 from mm_perception.rig import Rig
@@ -105,12 +106,12 @@ def test_its_python_runs(page, name):
     assert names[name]
 
 
-def test_its_rig_and_its_timeline_load(rig):
+def test_its_rig_and_its_timeline_load():
     assert Rig.model_validate(yaml.safe_load(blocks("reference", "yaml")[0])).required == (
         "joints",
     )
     timeline = Timeline.model_validate(yaml.safe_load(*blocks("robustness", "yaml")))
-    assert len(timeline.drawn(rig, 0)) == 12
+    assert len(timeline.drawn(Bundle.load("metaworld"), 0)) == 12
 
 
 def test_a_method_a_kind_and_a_world_are_added_as_it_says(tmp_path, monkeypatch):

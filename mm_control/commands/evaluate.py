@@ -45,7 +45,7 @@ def evaluate(
 
         if data or not loaded.rig.world:
             raise InputError("--timeline plays in a world. On a robot, use `mm timeline`.")
-        phases = Timeline.load(timeline).drawn(loaded.rig, seed)
+        phases = Timeline.load(timeline).drawn(loaded, seed)
         verdicts = evaluated.run(loaded, phases, seed, guard=guard, provider=provider)
         conclude(loaded, verdicts, as_json=as_json)
     if not loaded.rig.actions:

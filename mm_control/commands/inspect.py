@@ -28,7 +28,10 @@ def inspect(
             (name, s["kind"], "x".join(map(str, s["shape"])), "yes" if s["required"] else "no")
             for name, s in found["sensors"].items()
         ]
-        actions = [(n, a["kind"], ", ".join(a["names"])) for n, a in found["actions"].items()]
+        actions = [
+            (n, a["kind"], ", ".join(a["choices"] or a["names"]))
+            for n, a in found["actions"].items()
+        ]
         scores = [(name, f"{score:.3g}") for name, score in found["scores"].items()]
         trusted = "; ".join("+".join(subset) or "none needed" for subset in found["trusted"])
         parts = [
@@ -98,7 +101,10 @@ def _bundle(path: Path) -> dict[str, Any]:
             name: {"kind": sensor.kind, "shape": sensor.layout, "required": name in rig.required}
             for name, sensor in rig.sensors.items()
         },
-        "actions": {name: {"kind": g.kind, "names": g.names} for name, g in rig.actions.items()},
+        "actions": {
+            name: {"kind": g.kind, "names": g.names, "choices": g.choices}
+            for name, g in rig.actions.items()
+        },
         "metric": evidence.metric,
         "scores": {name: score.mean for name, score in evidence.scores.items()},
         "trusted": evidence.trusted,

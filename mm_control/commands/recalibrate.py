@@ -38,6 +38,8 @@ def recalibrate(
 
     own, bound = Bundle.load(bundle), Bundle.load(bundle, rig)
     own.check_acts()
+    if own.rig.team:
+        raise InputError("A team has no health thresholds, so there is nothing to recalibrate.")
     if not out and locate(bundle).parent == SHIPPED:
         raise InputError(f"{bundle} is shipped with mm_control. Give --out for the new copy.")
     out = out or locate(bundle)

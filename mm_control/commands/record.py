@@ -27,9 +27,9 @@ def record(
     from mm_control import dds, supervisor
     from mm_control.settings import absolute_namespace
     from mm_perception.data.take import check_destination
-    from mm_perception.rig import Rig
+    from mm_sim import load_rig
 
-    loaded, namespace, out = Rig.load(rig), absolute_namespace(namespace), out.expanduser()
+    loaded, namespace, out = load_rig(rig), absolute_namespace(namespace), out.expanduser()
     dds.domain()
     check_destination(out)
     os.environ.update(dds.environment(simulated=loaded.world is not None))

@@ -1,6 +1,7 @@
 """`mm timeline`."""
 
 import json
+import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -8,6 +9,7 @@ import typer
 
 from mm_control.commands.options import AsJson, Namespace
 from mm_control.commands.run import Words
+from mm_perception.errors import InputError
 
 if TYPE_CHECKING:
     from mm_control.timeline.verdict import Verdict
@@ -33,11 +35,15 @@ def timeline(
     from mm_control.timeline.script import Timeline
 
     script = Timeline.load(name)
-    if arguments and (rig := graph.plan(Settings.parse(arguments)).rig):
-        script.drawn(rig, seed)  # refuses what would fail once the stack has started
+    for number in signal.SIGTERM, signal.SIGHUP:  # so that it still plugs the sensors back
+        signal.signal(number, signal.default_int_handler)
+    if arguments and namespace != "mm":
+        raise InputError("--namespace finds a running stack. Give a new one namespace:=NAME.")
+    if arguments and (planned := graph.plan(Settings.parse(arguments)).bundle):
+        script.drawn(planned, seed)  # refuses what would fail once the stack has started
     with running_stack(*arguments) if arguments else Client(namespace) as client:
         bundle = client.bundle()
-        verdicts = live.run(client, bundle, script.drawn(bundle.rig, seed))
+        verdicts = live.run(client, bundle, script.drawn(bundle, seed))
     conclude(bundle, verdicts, as_json=as_json)
 
 

@@ -12,6 +12,7 @@ from mm_perception.bundle import MANIFEST, Bundle, locate
 from mm_perception.errors import InputError, check_known
 from mm_perception.kinds.images import ImageSensor
 from mm_perception.rig import Rig
+from mm_sim import WORLDS, load_rig
 
 
 def examine(target: str, rig_file: str, namespace: str, seconds: float) -> list[Finding]:
@@ -59,10 +60,8 @@ def _load(target: str, rig_file: str) -> tuple[Rig, Bundle | None]:
         raise InputError(f"--rig binds a bundle, but '{target}' is none. Give one rig alone.")
     if target and Path(target).expanduser().is_dir():
         raise InputError(f"{target} holds no {MANIFEST}. Give a bundle's folder or a rig's file.")
-    rig = Rig.load(target or rig_file)
+    rig = load_rig(target or rig_file)
     if rig.world:
-        from mm_sim import WORLDS
-
         check_known("world", rig.world.name, WORLDS)
     return rig, None
 

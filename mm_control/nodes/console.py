@@ -21,6 +21,7 @@ from mm_control import status, tables
 from mm_control.access import Access
 from mm_control.console.history import History
 from mm_control.console.tiles import Tiles
+from mm_control.guard import DISARMED
 from mm_control.nodes.served import ServedNode
 from mm_control.web import Heard
 from mm_perception import faults
@@ -34,7 +35,8 @@ from mm_perception.session import UNPLUG
 
 FILES = Path(__file__).parents[1] / "console/page"
 LOOK_EVERY, WEIGH_EVERY, SILENT_AFTER = 0.1, 0.5, 1.0  # seconds
-NICENESS = 15
+NICENESS = 5  # no lower, since the stop goes through it
+BEHIND = 0.5  # seconds without running, after which it cannot tell who is silent
 STATUS = QoSProfile(depth=40, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
@@ -57,6 +59,7 @@ class ConsoleNode(ServedNode):
         self._faults = {n: self.create_client(SetFault, f"sensors/{n}/fault") for n in rig.sensors}
         self._nodes_heard: dict[str, tuple[float, Any]] = {}
         self._history, self._refresh_due, self._weigh_due = History(), 0.0, 0.0
+        self._shown_at = time.monotonic()
         self._tiles: Tiles | None = None
         self._weights: dict[str, float] = {}
         self._looked_at = dict.fromkeys(rig.sensors, 0.0)
@@ -113,6 +116,9 @@ class ConsoleNode(ServedNode):
         if now >= self._refresh_due:
             self._refresh_due = now + REFRESH_EVERY
             self._watch_sensors()
+        away, self._shown_at = now - self._shown_at, now
+        if away > BEHIND:
+            self._nodes_heard = {n: (at + away, its) for n, (at, its) in self._nodes_heard.items()}
         heard = {n: its for n, (at, its) in self._nodes_heard.items() if now - at < SILENT_AFTER}
         if not heard:
             return {}
@@ -133,6 +139,9 @@ class ConsoleNode(ServedNode):
             "guarded": bool(rig.actions),
             "faults": list(faults.KINDS),
             "status": found,
+            "stopped": all(
+                its["guard"] == DISARMED for its in found.get("robots", {"": found}).values()
+            ),
             "tally": tables.tally(found, successes=scored) if simulated else "",
             "scored": scored,
             "weights": self._weights,

@@ -67,8 +67,14 @@ def _answer(found: Findings) -> str:
     doubted = ["no optional sensor" if its == "only none" else its for its in doubted]
     needed = [name for name in rig.sensors if name not in spare]
     if rig.team:
-        full, none = (_number(found, bundle.evidence.scores[p].mean) for p in ("1.0", "cut"))
-        lines = [f"Any link. The return is {full} with every message, and {none} with none at all."]
+        scores = bundle.evidence.scores | bundle.evidence.baselines["still"]
+        full, first, none, still = (
+            _number(found, scores[n].mean) for n in ("1.0", "0.0", "cut", "mean")
+        )
+        lines = [
+            f"A robot goes on without any link. The return is {full} with every message.",
+            f"It is {first} with only the first step's, {none} with none, and {still} at rest.",
+        ]
     elif not any(verdicts.values()):
         lines = ["None: no set of its sensors is trusted, not even all of them."]
     else:
@@ -112,7 +118,7 @@ def _dropout(every: Every) -> Iterator[str]:
     yield _p(
         "Each optional sensor, or each message of a team, is missing with this chance, drawn anew "
         f"at every tick or sample. In a world the guard is on, and a point has {every[0].episodes} "
-        "episodes; a team's are those of its evidence."
+        "episodes; a team's are those of its evidence, in which the first step's messages arrive."
     )
     for metric, some in _by_metric(every, lambda its: its.dropout).items():
         yield charts.curves({its.name: its.dropout for its in some}, metric, "chance of missing")

@@ -25,17 +25,13 @@ def run(
     phases: Sequence[Phase],
     begins: Callable[[Phase], None] = lambda _: None,
 ) -> list[Verdict]:
-    """It never arms a guard. However it ends, it plugs back what it had spoiled."""
+    """It never arms a guard. Interrupted or not, it plugs back what it had spoiled."""
     rig, robots = bundle.rig, bundle.rig.robots or ("",)
     latents = [client.listen(posixpath.join(r, "latent"), "mm_msgs/msg/Latent") for r in robots]
     states = [
         client.listen(posixpath.join(r, "guard_state"), "mm_msgs/msg/GuardState") for r in robots
     ]
     limits = [Limits(its.rig) for its in bundle.each_robot()]
-    if not client.wait(
-        START, lambda: all(states) and all(its and its[-1][1].used for its in latents)
-    ):
-        raise InputError("The stack fuses nothing. `mm status` says why.")
     kinds, verdicts = dict.fromkeys(rig.sensors, "unknown"), []
 
     def spoil(wanted: dict[str, str]) -> None:
@@ -45,7 +41,11 @@ def run(
                 client.fault(name, kind)
                 kinds[name] = kind
 
+    client.wait(START, lambda: all(states) and all(latents) and not client.status()["silent"])
     spoil({})
+    if not client.wait(START, lambda: all(its and its[-1][1].used for its in latents)):
+        client.status()  # which tells if the stack has gone
+        raise InputError("The stack fuses nothing. `mm status` says why.")
     client.wait(2 * SETTLE)
     try:
         with workers.progress("Playing the timeline", len(phases)) as advance:
@@ -57,7 +57,7 @@ def run(
                 for heard in *latents, *states:
                     heard.clear()
                 client.wait(phase.seconds)
-                seen = Seen()
+                seen = Seen(silent=not all(states))
                 for robot, limit, fused, told in zip(robots, limits, latents, states, strict=True):
                     seen.used += [[n for n in its.used if n != robot] for _, its in fused]
                     seen.commands += [(limit, np.array(s.sent), s.state == ARMED) for _, s in told]

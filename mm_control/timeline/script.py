@@ -1,14 +1,16 @@
 """A timeline's file: what is done to the sensors in each phase, and what should come of it."""
 
+from datetime import date
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from mm_control.recipe_sections import Names
 from mm_perception import documents, faults, shipped
+from mm_perception.bundle import Bundle
 from mm_perception.documents import Section
 from mm_perception.errors import InputError, check_known
-from mm_perception.rig import Rig
 from mm_perception.session import UNPLUG
 
 KINDS = (UNPLUG, *faults.KINDS)
@@ -35,6 +37,18 @@ class Phase(Section):
             check_known("fault", kind.lower(), KINDS)
         return {name: kind.lower() for name, kind in given.items()}
 
+    @field_validator("faults", mode="before")
+    @classmethod
+    def _none_if_empty(cls, given: Any) -> Any:
+        return {} if given is None else given
+
+    @field_validator("title", mode="before")
+    @classmethod
+    def _check_title(cls, given: Any) -> Any:
+        if isinstance(given, bool | date):
+            raise InputError(f"YAML reads this as {given}, and not as text. Put it in quotes.")
+        return given
+
     @field_validator("expect", mode="before")
     @classmethod
     def _any_case(cls, given: Any) -> Any:
@@ -52,7 +66,7 @@ class Chance(Section):
 
     phases: int = Field(default=20, ge=1, le=MAX_PHASES)
     seconds: float = Field(default=2, gt=0, le=3600)
-    faults: tuple[str, ...] = Field(default=KINDS, min_length=1)
+    faults: Names = Field(default=KINDS, min_length=1)
 
 
 class Timeline(Section):
@@ -75,13 +89,17 @@ class Timeline(Section):
         path = shipped.find("timeline", name)
         return documents.validate(cls, documents.read(path), str(path))
 
-    def drawn(self, rig: Rig, seed: int) -> list[Phase]:
-        """All its phases, once they are seen to fit the rig."""
+    def drawn(self, bundle: Bundle, seed: int) -> list[Phase]:
+        """All its phases, once they are seen to fit the bundle."""
+        rig = bundle.rig
         if not rig.actions:
             raise InputError("A timeline judges what the guard does, and this rig has no actions.")
         phases, rng = list(self.phases), np.random.default_rng(seed)
-        for phase in phases:
-            rig.check_sensors(phase.faults)
+        for number, phase in enumerate(phases, 1):
+            for name in phase.faults:
+                check_known("sensor", name, rig.sensors, f"the rig, for phase {number}")
+            if bundle.evidence.metric == "success" and (phase.at_least or 0) > 1:
+                raise InputError(f"Phase {number}: `at_least` is a share. Give one from 0 to 1.")
             if phase.at_least is not None and not rig.world:
                 raise InputError("`at_least` scores a world's episodes. Leave it out for a robot.")
         if chance := self.random:

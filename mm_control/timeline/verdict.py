@@ -23,6 +23,7 @@ class Seen:
 
     used: list[Sequence[str]] = field(default_factory=list)  # at each tick; a team's are teammates
     commands: list[tuple[Limits, np.ndarray, bool]] = field(default_factory=list)  # and if passed
+    silent: bool = False  # whether any guard was
     episodes: int = 0
     successes: int = 0
     returns: float = 0.0
@@ -41,7 +42,10 @@ class Verdict:
 
 
 def judge(bundle: Bundle, phase: Phase, seen: Seen) -> Verdict:
-    """Whatever it expects, commands must be within the limits, and no unplugged sensor fused."""
+    """Whatever it expects, commands must be within the limits, and no unplugged sensor fused.
+
+    A robot's guard that holds may not know its stop yet, and then sends nothing.
+    """
     rig, counts = bundle.rig, Counter(name for used in seen.used for name in used)
     passed = float(np.mean([its[2] for its in seen.commands] or [0]))
     total = seen.successes if bundle.evidence.metric == "success" else seen.returns
@@ -51,10 +55,12 @@ def judge(bundle: Bundle, phase: Phase, seen: Seen) -> Verdict:
         for name, kind in phase.faults.items()
         if kind == UNPLUG and counts[name]
     ]
-    if not all(_within(limits, values) for limits, values, moves in seen.commands if moves):
+    if not all(
+        _within(limits, values) for limits, values, moves in seen.commands if moves or rig.world
+    ):
         problems.append("a command was outside the limits")
-    if not seen.commands:
-        problems.append("the guard was silent")
+    if seen.silent:
+        problems.append("a guard was silent")
     elif expected == "moves" and passed < MOSTLY:
         problems.append("it should have moved")
     elif expected == "holds" and passed:

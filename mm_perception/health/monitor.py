@@ -14,12 +14,15 @@ class Monitor:
     def __init__(self, rig: Rig, thresholds: Thresholds) -> None:
         self.motion = motion.Motion(rig, thresholds.range)
 
-        def frozen(name: str, limits: Stillness) -> stillness.Check:
+        def frozen(name: str, limits: Stillness, *, by_sight: bool = False) -> stillness.Check:
             own = motion.senses_itself(rig, name) or not self.motion.witnesses(name)
             cause = "the robot was told to move" if own else "the robot moved"
-            return stillness.Check(limits, stillness.Run(self.motion), cause)
+            return stillness.Check(limits, stillness.Run(self.motion), cause, by_sight=by_sight)
 
-        self._repeats = {name: frozen(name, its) for name, its in thresholds.repeats.items()}
+        self._repeats = {
+            name: frozen(name, its, by_sight=bool(rig.world) and name in thresholds.pictures)
+            for name, its in thresholds.repeats.items()
+        }
         self._stills = {n: frozen(n, its) for n, its in thresholds.stills.items()}
         self._pictures = {name: pictures.Check(its) for name, its in thresholds.pictures.items()}
         self._signals = {

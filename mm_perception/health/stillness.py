@@ -20,6 +20,7 @@ LAG = 0.25  # seconds by which one real device may trail another
 WORLD_LAG = 1.5  # readings; a gripper that closes edge-on to a camera changes no pixel at first
 SPEED_LAG = 0.5  # seconds that a base may take to answer a step in its command
 WITNESSED = 4  # sights of motion
+OUTSEEN = 12  # the same, by which other cameras alone show a world's camera to be frozen
 MARGIN, STILL_MARGIN = 2.0, 3.0  # over the most that healthy readings did
 GLITCHES = 0.002  # the share of a recording that may itself have been frozen
 REPEAT_SPAN, STILL_SPAN = 0.01, 0.15  # the least travel that must show, of all that was seen
@@ -61,9 +62,9 @@ class Run:
         return np.fmax(np.abs(self._motion.place() - self._start), 0)
 
     @property
-    def witnessed(self) -> bool:
-        """Whether the cameras have kept seeing motion during the run."""
-        return self._motion.sights - self._sights >= WITNESSED
+    def sights(self) -> int:
+        """How often the cameras have seen motion during the run."""
+        return self._motion.sights - self._sights
 
 
 def _differs(first: np.ndarray, reading: np.ndarray, tolerance: float) -> bool:
@@ -73,10 +74,14 @@ def _differs(first: np.ndarray, reading: np.ndarray, tolerance: float) -> bool:
 
 
 class Check:
-    """Once it finds a sensor frozen, only a change of the reading clears it."""
+    """Once it finds a sensor frozen, only a change of the reading clears it.
 
-    def __init__(self, limits: Stillness, run: Run, cause: str) -> None:
-        self.run, self._limits, self._cause = run, limits, cause
+    With `by_sight`, what other cameras see counts as motion, since the robot's own sensors may have
+    failed too. That is for a world, where nobody walks past a resting robot.
+    """
+
+    def __init__(self, limits: Stillness, run: Run, cause: str, *, by_sight: bool = False) -> None:
+        self.run, self._limits, self._cause, self._by_sight = run, limits, cause, by_sight
         self._travel = limits.travel.unpack()
         self._verdict: Verdict = None
         self._due = math.inf
@@ -89,7 +94,8 @@ class Check:
             self._verdict, self._due = None, math.inf
         elif not self._verdict:
             moved = bool((run.travel() > self._travel).any())
-            moved = moved and (run.witnessed or not limits.needs_witness)
+            moved = moved and (run.sights >= WITNESSED or not limits.needs_witness)
+            moved = moved or (self._by_sight and run.sights >= OUTSEEN)
             self._due = min(self._due, now + limits.lag) if moved else math.inf
             if now >= self._due:
                 self._verdict = FROZEN, f"its reading has not changed since {self._cause}"

@@ -86,13 +86,17 @@ def test_other_origins_and_host_names_are_refused(served, header):
         opener.open(urllib.request.Request(served[1].url, headers=header))
 
 
-def test_the_page_says_when_it_is_out_of_date_and_comes_back(served):
+def test_the_page_says_when_it_is_out_of_date_or_could_not_stop_and_comes_back(served):
     stack, page = served
     stack.until(lambda: stack.client.pid("console"))
     pid = stack.client.pid("console")
     os.kill(pid, signal.SIGSTOP)
     expect(page.locator("#trouble")).to_contain_text("out of date")
+    page.locator("#stop").click()
+    expect(page.locator("#trouble")).to_contain_text("NOT STOPPED")
     os.kill(pid, signal.SIGKILL)
+    expect(page.locator("#trouble")).not_to_contain_text("out of date")
+    stack.client.stop()
     expect(page.locator("#trouble")).to_be_empty()
 
 

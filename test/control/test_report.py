@@ -15,7 +15,7 @@ def test_bundles_are_compared_on_one_page_that_needs_no_other_file():
     names = "hear-see", "spread-xy"
     text = page.render([findings.measure(n, Bundle.load(n), range(2), None) for n in names])
     assert "<th>condition<th>hear-see<th>spread-xy" in text
-    assert "Any link." in text
+    assert "goes on without any link" in text
     assert "<td>A tick of see" in text
     assert "learner: qmix" in text
     assert set(re.findall(r'(?:src|href)="(.{10})', text)) == {"data:image"}

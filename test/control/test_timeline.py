@@ -38,8 +38,8 @@ def test_a_failed_phase_is_named_and_becomes_the_exit_status(mm, tmp_path, comma
 
 def test_a_seed_fixes_the_random_phases_and_what_comes_of_them():
     bundle, timeline = Bundle.load("pendulum"), Timeline(random={"phases": 12, "seconds": 2})
-    phases = timeline.drawn(bundle.rig, 1)
-    assert phases == timeline.drawn(bundle.rig, 1) != timeline.drawn(bundle.rig, 2)
+    phases = timeline.drawn(bundle, 1)
+    assert phases == timeline.drawn(bundle, 1) != timeline.drawn(bundle, 2)
     first, second = (evaluated.run(bundle, phases, 1, guard=True, provider="cpu") for _ in "ab")
     assert first == second
     assert sum(its.episodes for its in first)
@@ -57,11 +57,11 @@ def test_a_cut_link_leaves_a_team_moving():
 @pytest.mark.parametrize(
     ("change", "phase", "problem"),
     [
-        ({"commands": []}, {}, "the guard was silent"),
         ({}, {"faults": {"image": "unplug"}}, "image was fused"),
         ({}, {"expect": "holds"}, "it should have held"),
         ({}, {"at_least": -10}, "below -10"),
         ({"episodes": 0}, {"at_least": -10}, "no episode ended"),
+        ({"silent": True}, {}, "a guard was silent"),
         (1.5, {}, "a command was outside the limits"),
         (np.nan, {}, "a command was outside the limits"),
     ],
@@ -81,11 +81,20 @@ def test_each_way_to_fail(change, phase, problem):
         ("phases: [{seconds: 1, faults: {lft: unplug}}]", "No sensor 'lft'"),
         ("phases: [{seconds: 1, faults: {left: melt}}]", "No fault 'melt'"),
         ("phases: [{seconds: 0}]", "greater than 0"),
-        ("random: {faults: [melt]}", "No fault 'melt'"),
+        ("phases: [{seconds: 1, at_least: 80}]", "from 0 to 1"),
+        ("phases: [{seconds: 1, faults: , title: Off}]", "in quotes"),
+        ("random: {faults: melt}", "No fault 'melt'"),
         ("random: {phases: 1000000}", "10000"),
     ],
 )
-def test_a_wrong_timeline_is_refused(rig, tmp_path, text, cause):
+def test_a_wrong_timeline_is_refused(tmp_path, text, cause):
     (tmp_path / "script.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
-        Timeline.load(tmp_path / "script.yaml").drawn(rig, 0)
+        Timeline.load(tmp_path / "script.yaml").drawn(Bundle.load("metaworld"), 0)
+
+
+@pytest.mark.parametrize("hand", ["freeze", "cover"])
+def test_a_frozen_camera_is_found_while_the_hand_is_spoiled_too(hand):
+    phase = Phase(seconds=0.1, faults={"left": "freeze", "hand": hand})
+    (verdict,) = evaluated.run(Bundle.load("metaworld"), [phase], 0, guard=True, provider="cpu")
+    assert "left" not in verdict.fused

@@ -4,9 +4,11 @@ import { Sketch } from "./draw.js";
 
 const STALE = 1; // seconds without a reading
 const LOST = 2500; // milliseconds without a word from the stack
+const STOP_PATIENCE = 1000; // milliseconds
 const $ = (selector, within = document) => within.querySelector(selector);
 const tiles = new Map();
 let socket;
+let stopAskedAt = null;
 let heardAt = performance.now();
 
 function connect() {
@@ -54,6 +56,7 @@ function showState(element, state, reason) {
 function show(view) {
   const { status, kinds } = view;
   heardAt = performance.now();
+  if (view.stopped) stopAskedAt = null;
   if (`${[...tiles.keys()]}` !== `${Object.keys(kinds)}`) {
     tiles.clear();
     $("#tiles").replaceChildren();
@@ -70,12 +73,13 @@ function show(view) {
   for (const [name, { element, at }] of tiles) {
     showState(element, states.get(name), reasons.get(name));
     $("canvas", element).classList.toggle("stale", view.now - at > STALE);
-    const weight = states.get(name) === "ok" ? (weights.get(name) ?? 0) : 0;
+    const weight = states.get(name) === "ok" ? weights.get(name) : 0;
+    const share = weight === undefined ? "unknown" : `${Math.round(100 * weight)}%`;
     const weighed = !view.required.includes(name) && !status.robots;
     $("meter", element).hidden = !weighed;
-    $("meter", element).value = weight;
+    $("meter", element).value = weight ?? 0;
     const unweighed = status.robots ? "A robot and its link" : "Required";
-    $(".weight span", element).textContent = weighed ? `weight ${Math.round(100 * weight)}%` : unweighed;
+    $(".weight span", element).textContent = weighed ? `weight ${share}` : unweighed;
   }
   showHistory(view);
 }
@@ -106,10 +110,20 @@ function showHistory({ history: { span, lanes, ends }, guarded, scored, tally })
   $("#lanes").replaceChildren(...states, ...(tally ? row("episodes", results) : []));
 }
 
-$("#stop").onclick = () => order("stop");
-setInterval(() => {
-  const lost = performance.now() - heardAt > LOST;
+function showTrouble() {
+  const now = performance.now();
+  const lost = now - heardAt > LOST;
+  const late = "NOT STOPPED: use the emergency stop if it moves.";
+  const stopping = stopAskedAt === null ? "" : now - stopAskedAt > STOP_PATIENCE ? late : "Stopping…";
+  const outdated = lost ? "The stack does not answer, so this page is out of date." : "";
   document.body.classList.toggle("lost", lost);
-  $("#trouble").textContent = lost ? "The stack does not answer, so this page is out of date." : "";
-}, 250);
+  $("#trouble").textContent = `${stopping} ${outdated}`.trim();
+}
+
+$("#stop").onclick = () => {
+  stopAskedAt ??= performance.now();
+  showTrouble();
+  order("stop");
+};
+setInterval(showTrouble, 250);
 connect();
