@@ -82,7 +82,7 @@ def score(
 ) -> dict[str, Score]:
     """The return under each kind of communication, and over all LEVELS if they are among them."""
     parts = workers.batches(seeds, 2 * mm_sim.kind(bundle.rig).AT_ONCE)
-    jobs = [partial(_returns, bundle, provider, tried.values(), part) for part in parts]
+    jobs = [partial(_returns, bundle, provider, list(tried.values()), part) for part in parts]
     returns = dict(zip(tried, np.hstack(workers.spread(what, jobs)), strict=True))
     if returns.keys() >= LEVELS.keys():
         levels = {name: returns.pop(name) for name in LEVELS}

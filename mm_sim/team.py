@@ -69,7 +69,7 @@ class Team(ParallelEnv):
 
     def __init__(self, world: TeamWorld) -> None:
         self.world, self.rig = world, world.rig
-        self.possible_agents, self.agents = list(self.rig.robots), []
+        self.possible_agents, self.agents = list(self.rig.robots), list[str]()
         self.metadata = world.metadata | {"name": self.rig.world and self.rig.world.name}
         self.render_mode = world.render_mode
         self.observation_spaces = dict(world.boxes)

@@ -30,7 +30,7 @@ def intervals(series: Mapping[str, Mapping[str, Score]], metric: str) -> str:
     """A row for each condition, with each series' mean and interval."""
     rows = list(dict.fromkeys(name for scores in series.values() for name in scores))
     figure = Figure((7.5, 1 + len(rows) * (0.2 + 0.06 * len(series))), layout="constrained")
-    axes, marks = figure.subplots(), []
+    axes, marks = figure.subplots(), list[Any]()
     for index, scores in enumerate(series.values()):
         places = np.array([rows.index(name) for name in scores])
         means, reaches = _spans(scores)

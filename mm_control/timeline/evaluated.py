@@ -13,7 +13,6 @@ from mm_perception import communication, faults
 from mm_perception.bundle import Bundle
 from mm_perception.limits import Limits
 from mm_perception.session import UNPLUG
-from mm_sim.world import Readings
 
 
 def run(
@@ -37,7 +36,7 @@ class _Play:
         self._limits, self._guard = [Limits(agent.rig) for agent in self._agents], guard
         self._kinds: dict[str, str] = {}
         self._faults: dict[str, faults.Fault] = {}
-        self._ticks = 0
+        self._ticks, self._step, self._return = 0, 0, 0.0
         self._begin()
 
     def spoil(self, phase: Phase) -> None:
@@ -81,7 +80,7 @@ class _Play:
         for agent in self._agents:
             agent.next_episode()
 
-    def _readings(self) -> list[Readings]:
+    def _readings(self) -> list[dict]:
         """Each robot's. In a team a fault is a link's, so a robot keeps its own observation."""
         rig, now = self._rig, self._ticks / self._rig.rate
         cut = [name for name, kind in self._kinds.items() if kind == UNPLUG]

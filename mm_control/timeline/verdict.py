@@ -47,7 +47,7 @@ def judge(bundle: Bundle, phase: Phase, seen: Seen) -> Verdict:
     A robot's guard that holds may not know its stop yet, and then sends nothing.
     """
     rig, counts = bundle.rig, Counter(name for used in seen.used for name in used)
-    passed = float(np.mean([its[2] for its in seen.commands] or [0]))
+    passed = float(np.mean([its[2] for its in seen.commands] or [False]))
     total = seen.successes if bundle.evidence.metric == "success" else seen.returns
     score, expected = total / seen.episodes if seen.episodes else None, _expected(bundle, phase)
     problems = [

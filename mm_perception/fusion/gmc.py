@@ -91,7 +91,7 @@ class GMC(Method):
         """The joint embedding where it applies, and else the mean of the single ones."""
         count = torch.stack(present).float().sum(0)
         together = count >= (2 if self.options.subsets else len(features))
-        known = not torch.jit.is_tracing()  # a graph must be ready for any subset
+        known = not torch.onnx.is_in_onnx_export()  # a graph must be ready for any subset
         if known and together.all():
             return Fused(self._together(features, present), carry)
         mean = mean_of_present(self._alone(features), present)

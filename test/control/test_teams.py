@@ -134,7 +134,7 @@ def test_a_late_message_is_a_lost_one_and_the_next_is_awaited_again():
 
 
 def test_eval_scores_each_level_and_their_mean(mm):
-    scores = json.loads(mm("eval", "hear-see", "--json").stdout)["scores"]
+    scores = json.loads(mm("eval", "hear-see", "--episodes", 600, "--json").stdout)["scores"]
     mean = scores.pop("mean")
     assert list(scores) == ["0.0", "0.2", "0.4", "0.6", "0.8", "1.0"]
     assert mean == pytest.approx(np.mean(list(scores.values())), abs=1e-3)
