@@ -12,7 +12,7 @@ from mm_control.conditions import conditions
 from mm_perception.bundle import Bundle
 
 EPISODES = {"pendulum": 2000, "hyperhot": 1000, "gymnasium": 100}
-FROZEN = "hyperhot-frozen rig.sensors.image.pool=[2,8]"
+FROZEN = "hyperhot-gmc rig.sensors.image.pool=[2,8]"
 TASKS = ("pick-place", "push", "hammer", "box-close", "peg-unplug-side", "basketball")
 
 
@@ -26,7 +26,8 @@ ROWS = {
     "pendulum-both": Row("pendulum", seeds=3),
     "pendulum-sight": Row("pendulum policy.sensors=image", seeds=3),
     "hyperhot-dropout": Row("hyperhot", seeds=3),
-    "hyperhot-both": Row(FROZEN, seeds=3),
+    "hyperhot-both": Row("hyperhot-frozen"),
+    "hyperhot-gmc": Row(FROZEN, seeds=3),
     "hyperhot-sight": Row(f"{FROZEN} policy.sensors=image", seeds=3),
     **{
         f"{game}-faithful-{method}": faithful(game, method, latent)

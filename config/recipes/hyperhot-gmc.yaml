@@ -1,0 +1,12 @@
+# As hyperhot-frozen, with GMC-Recon, whose contrastive loss keeps what both sensors share.
+rig: hyperhot
+fusion:
+  method: gmc
+  supervised: false
+  dropout: false
+  reconstruction: true
+  command: true
+  latent: 64
+  sensor_weights: {image: 10, sound: 3}
+pretraining: {ticks: 200000, steps: 3000}
+policy: {learner: ppo, steps: 8000000, epochs: 2, width: 256, trunk: true}
