@@ -164,9 +164,9 @@ def time_console(rounds: int) -> Figures:
                     page = subprocess.Popen([sys.executable, "-c", VISITOR, str(port)])
                     visit.enter_context(page)
                     visit.callback(page.terminate)
-                client.wait(3)
+                client.wait(1.5)
                 commands.clear()
-                client.wait(10)
+                client.wait(3)
             figures.setdefault(f"{label}: readings to command, ms", []).extend(_delays(commands))
     return figures
 
