@@ -181,7 +181,7 @@ def _check(settings: Settings, rig: Rig, bundle: Bundle | None) -> None:
     if bundle and settings.provider == "cuda" and settings.role != "robot":
         from mm_perception.runtime import Graph
 
-        Graph(bundle.graphs["fusion"], "cuda")
+        Graph(bundle.each_robot()[0].graphs["fusion"], "cuda")
 
 
 def _notices(settings: Settings, rig: Rig, bundle: Bundle | None) -> list[str]:
