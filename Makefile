@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 setup:
 	@scripts/setup_system.sh "$(PYTHON)" robot
-	@$(PYTHON) scripts/setup_venv.py dev train
+	@$(PYTHON) scripts/setup_venv.py dev train cluster bench
 
 demo:
 	@scripts/setup_system.sh "$(PYTHON)" demo

@@ -2,14 +2,14 @@
 
 import argparse
 import json
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from mm_control import tables
+from mm_control import tables, workers
 from mm_control.learn import training
 from mm_control.recipe import Recipe
 from mm_perception.bundle import Bundle
@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def arguments(about: str, rows: Mapping[str, Row], out: str) -> argparse.Namespace:
-    """Those of the command line. Every run then keeps to one core."""
+    """Those of the command line."""
     parser = argparse.ArgumentParser(
         description=about, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -34,19 +34,23 @@ def arguments(about: str, rows: Mapping[str, Row], out: str) -> argparse.Namespa
     )
     parser.add_argument("--seeds", type=int, default=3, help="at most")
     parser.add_argument("--out", type=Path, default=Path(out))
-    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
     return parser.parse_args()
 
 
 def each(
     given: argparse.Namespace, rows: Mapping[str, Row], score: Callable[[Bundle], Scores]
 ) -> Iterator[tuple[str, Scores]]:
-    """Train what is not there yet, print each row over its seeds, and yield its means."""
-    for name, row in rows.items():
-        if not name.startswith(tuple(given.rows)):
-            continue
-        seeds = range(min(row.seeds, given.seeds))
-        runs = [_run(row, seed, given.out / f"{name}-{seed}", score) for seed in seeds]
+    """Train what is not there yet, one run a core. Print each row, and yield its means."""
+    chosen = {name: row for name, row in rows.items() if name.startswith(tuple(given.rows))}
+    seeds = {name: range(min(row.seeds, given.seeds)) for name, row in chosen.items()}
+    jobs = [
+        partial(_run, row, seed, given.out / f"{name}-{seed}", score)
+        for name, row in chosen.items()
+        for seed in seeds[name]
+    ]
+    results = iter(workers.spread("Training", jobs))
+    for name, row in chosen.items():
+        runs = [next(results) for _ in seeds[name]]
         columns = {key: [run[key] for run in runs] for key in runs[0]}
         cells = [
             f"{fmean(its):.3f}" + (f" ± {stdev(its):.3f}" if len(its) > 1 else "")

@@ -1,7 +1,7 @@
 """Teams whose links drop: the tables and pictures of docs/teams.md.
 
 Each row is `mm train` with its words, and then `mm eval --episodes 5000`. A finished run is kept.
-It uses one core, so start it twice, with other rows, to use two. With all rows it draws teams.png.
+With all rows it draws teams.png.
 """
 
 from pathlib import Path

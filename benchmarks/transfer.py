@@ -1,7 +1,7 @@
 """Policies that transfer between sensors: the tables of docs/transfer.md.
 
 Each row is `mm train` with its words, and then `mm eval --no-guard`; for Metaworld the bundle's own
-evidence serves. A finished run is kept. It uses one core, so start it twice to use two.
+evidence serves. A finished run is kept.
 """
 
 import runs
@@ -12,7 +12,7 @@ from mm_control.conditions import conditions
 from mm_perception.bundle import Bundle
 
 EPISODES = {"pendulum": 2000, "hyperhot": 1000, "gymnasium": 100}
-FROZEN = "hyperhot-gmc rig.sensors.image.pool=[2,8]"
+FROZEN = "hyperhot-gmc"
 TASKS = ("pick-place", "push", "hammer", "box-close", "peg-unplug-side", "basketball")
 
 

@@ -98,7 +98,9 @@ class Agent:
                 perception.take(name, readings[name], now)
                 if perception.health[name].state == OK and self.rig.sensors[name].kind == "joints":
                     self._guard.observe(name, np.asarray(readings[name], float), now)
-        percept = perception.fuse(np.nan_to_num(self._guard.sent) if sent is None else sent)
+        if sent is None:
+            sent = np.where(np.isnan(self._guard.sent), 0, self._guard.sent)
+        percept = perception.fuse(sent)
         allowed = percept.trusted or not self._needs_trust
         wanted = self._policy(percept.latent, percept.used, trusted=allowed)
         self._guard.submit(wanted, trusted=allowed, made=now, now=now)

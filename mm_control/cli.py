@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mm_control.commands import (
+    bench,
     doctor,
     evaluate,
     generate,
@@ -45,6 +46,7 @@ app.command()(timeline.timeline)
 app.command()(generate.generate)
 app.command()(recalibrate.recalibrate)
 app.command()(doctor.doctor)
+app.command()(bench.bench)
 app.command()(run.demo)
 app.command(epilog=vr.TELEOP_EPILOG)(vr.teleop)
 motion.app.command(epilog=vr.LIVE_EPILOG)(vr.live)

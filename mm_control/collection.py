@@ -4,6 +4,7 @@ In a world without one, episodes of random actions and of the stop take its plac
 what is healthy.
 """
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -35,8 +36,15 @@ def collect(rig: Rig, wanted: dict[Path, range], pupil: Bundle | None, what: str
     Each tick is labelled with the expert's action, whoever acts: the expert with noise, or a pupil
     that has one subset of the sensors for the episode. So the data shows how to recover.
     """
-    lacking = [(path, seeds) for path, seeds in wanted.items() if not path.exists()]
-    workers.spread(what, [partial(_record, rig, pupil, path, seeds) for path, seeds in lacking])
+    fill(what, {path: partial(_record, rig, pupil, seeds) for path, seeds in wanted.items()})
+
+
+def fill(what: str, jobs: Mapping[Path, Callable[[], Episodes]]) -> None:
+    """Write each file that is not there yet, with what its job returns."""
+    lacking = [path for path in jobs if not path.exists()]
+    results = workers.each(what, [jobs[path] for path in lacking])
+    for path, episodes in zip(lacking, results, strict=True):
+        episodes.save(path)
 
 
 def healthy(bundle: Bundle, seeds: range, folder: Path) -> list[Path]:
@@ -51,7 +59,7 @@ def _idle(limits: Limits, seed: int, rng: np.random.Generator) -> np.ndarray:
     return limits.random(rng) if seed % 2 else limits.rest
 
 
-def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
+def _record(rig: Rig, pupil: Bundle | None, seeds: range) -> Episodes:
     world = workers.world(rig)
     world.plugged = tuple(rig.sensors)
     agent = Agent(pupil, guard=False, provider="cpu") if pupil else None
@@ -92,4 +100,4 @@ def _record(rig: Rig, pupil: Bundle | None, path: Path, seeds: range) -> None:
     }
     labels, sent, states = (np.array(column, np.float32) for column in (labels, sent, states))
     present = {name: np.ones(len(rows), bool) for name in ready}
-    Episodes(ready, present, labels, sent, states, np.array(ticks)).save(path)
+    return Episodes(ready, present, labels, sent, states, np.array(ticks))

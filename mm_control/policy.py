@@ -24,7 +24,7 @@ class Policy:
         self._graph = Graph(bundle.graphs["policy"], provider)
         self._shape, self._size = self._graph.shapes["latent"], bundle.rig.action_size
         self._discrete = bool(bundle.rig.choices)
-        length = self.chunks(np.zeros((1, *self._shape), np.float32)).shape[1]  # and warms it up
+        length = self.chunks(np.zeros((1, *self._shape), np.float32)).shape[1]
         self._weights = np.exp(-np.arange(length) / (FADE * bundle.rig.rate))
         self.forget()
 
@@ -51,8 +51,10 @@ class Policy:
             (rest[1:], by) for rest, by in self._queue if len(rest) > 1 and by <= {*used}
         ]
         self._queue.append((self.chunks(latent[None])[0].astype(np.float64), {*used}))
-        weights = self._weights[[len(self._weights) - len(rest) for rest, _ in self._queue]]
-        action: np.ndarray = weights @ [rest[0] for rest, _ in self._queue] / weights.sum()
+        action: np.ndarray = self._queue[0][0][0]
+        if len(self._queue) > 1:
+            weights = self._weights[[len(self._weights) - len(rest) for rest, _ in self._queue]]
+            action = weights @ [rest[0] for rest, _ in self._queue] / weights.sum()
         if not (trusted and np.isfinite(action).all()):
             self.forget()
         return action

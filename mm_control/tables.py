@@ -123,6 +123,16 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     return "\n".join([heading, table(rows), "", *notes])
 
 
+def side_by_side(bundles: Mapping[str, "Bundle"]) -> str:
+    """The evidence of several bundles, a row for each."""
+    names = list(dict.fromkeys(name for its in bundles.values() for name in its.evidence.scores))
+    rows = [["", *names]]
+    for run, bundle in bundles.items():
+        found, metric = bundle.evidence.scores, bundle.evidence.metric
+        rows.append([run, *(number(metric, found[n].mean) if n in found else "" for n in names)])
+    return table(rows)
+
+
 def scores_document(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> dict[str, Any]:
     """`mm eval --json`."""
     return {

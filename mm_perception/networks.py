@@ -6,7 +6,7 @@ import numpy as np
 
 from mm_perception.bundle import Bundle, encoder
 from mm_perception.errors import InputError
-from mm_perception.runtime import Graph
+from mm_perception.runtime import CPU, CUDA, Graph
 
 BATCH = 256  # readings that are encoded at once
 
@@ -24,15 +24,14 @@ class Networks:
         self._fusion = Graph(bundle.graphs["fusion"], provider)
         self._encoders = {n: Graph(bundle.graphs[encoder(n)], provider) for n in self._sensors}
         self._blanks = {n: np.zeros((1, *s), np.float32) for n, s in self._fusion.shapes.items()}
-        self.provider = self._fusion.provider
+        graphs = self._fusion, *self._encoders.values()
+        self.provider = CUDA if any(graph.provider == CUDA for graph in graphs) else CPU
         for name, sensor in self._sensors.items():
             if self._encoders[name].shapes != {"reading": sensor.shape}:
                 raise InputError(
                     f"The bundle is damaged: its rig's {name} does not fit the graph. "
                     "Copy or train the bundle again."
                 )
-            self.encode(name, np.zeros((1, *sensor.shape), sensor.DTYPE))
-        self._fusion(self._blanks)
 
     def encode(self, name: str, ready: np.ndarray) -> np.ndarray:
         """The features [batch, size] of a sensor's preprocessed readings."""
@@ -55,15 +54,12 @@ class Networks:
         """
         count = max(map(len, (present or features).values()), default=1)
         # A graph must be fed every input. The mask keeps the blanks out of the result.
-        inputs = {name: blank.repeat(count, 0) for name, blank in self._blanks.items()}
-        inputs |= {f"feature-{name}": feature for name, feature in features.items()}
-        inputs["mask"][:] = [name in features for name in self._sensors]
-        if present:
-            inputs["mask"] = np.stack(
-                [present.get(n, np.zeros(count)) for n in self._sensors], 1, dtype=np.float32
-            )
+        inputs = {f"feature-{name}": feature for name, feature in features.items()}
         if carry is not None:
             inputs["carry"] = carry
+        inputs |= {n: x.repeat(count, 0) for n, x in self._blanks.items() if n not in inputs}
+        for index, name in enumerate(self._sensors):
+            inputs["mask"][:, index] = present.get(name, 0) if present else name in features
         if sent is not None and "sent" in inputs:
             inputs["sent"][:] = sent
         latents, *kept = self._fusion(inputs)

@@ -98,7 +98,10 @@ class Rig(Section):
                     "of the robot's controller."
                 )
             if group.choices and len(self.actions) > 1 and not self.team:
-                raise InputError(f"The discrete {name!r} must be the only action. Remove the rest.")
+                raise InputError(
+                    f"The discrete {name!r} must be the only action. Remove the rest, or, if each "
+                    "is a robot's, add `team: true`."
+                )
         for name, sensor in self.sensors.items():
             if sensor.history and (not self.actions or sensor.kind == "label"):
                 raise InputError(f"sensors.{name} has no ticks to keep a `history` of. Remove it.")

@@ -1,7 +1,10 @@
-"""Running a bundle's graphs with ONNX Runtime, on a GPU where that really works."""
+"""Running a bundle's graphs with ONNX Runtime, on a GPU where that works and is quicker."""
 
 import ctypes
-from collections.abc import Mapping
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import onnxruntime
@@ -10,57 +13,134 @@ from mm_perception.errors import InputError, check_known
 
 PROVIDERS = ("auto", "cpu", "cuda")
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+DTYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
+TOLERANCE = 2e-3  # of the largest output, or of 1
+TRIALS = 15
+HEAVY_BYTES, MAX_THREADS = 2 * 2**20, 4  # a smaller graph is done before other threads have woken
+
+Inputs = Mapping[str, np.ndarray]
+Run = Callable[[Inputs], list[np.ndarray]]
 
 onnxruntime.set_default_logger_severity(4)  # what fails is raised or reported by this module
 
 
 class Graph:
-    """One ONNX graph. Each input and output has the batch as its first axis."""
+    """One ONNX graph, warmed up. Each input and output has the batch as its first axis."""
 
     def __init__(self, graph: bytes, provider: str = "cpu") -> None:
         check_known("provider", provider, PROVIDERS)
-        session = _on_cuda(graph) if provider != "cpu" else "not asked for"
-        if isinstance(session, str):
+        try:
+            session = open_session(graph, [CPU])
+            self.shapes = {its.name: tuple(its.shape[1:]) for its in session.get_inputs()}
+            self._run: Run = _plain(session)
+            self._run(trial := _trial(session))
+        except Exception as error:  # ONNX Runtime's errors share no narrower class
+            raise InputError(
+                f"ONNX Runtime cannot load a graph of the bundle: {error}. "
+                "Upgrade onnxruntime, or train the bundle again."
+            ) from None
+        self.provider = CPU
+        if provider == "cpu":
+            return
+        try:
+            on_gpu = _checked(_on_cuda(graph, trial), self._run, trial)
+        except Exception as error:
             if provider == "cuda":
-                raise InputError(f"The provider cuda cannot run here: {session}. Use cpu or auto.")
-            try:
-                session = _open(graph, [CPU])
-            except Exception as error:  # ONNX Runtime's errors share no narrower class
                 raise InputError(
-                    f"ONNX Runtime cannot load a graph of the bundle: {error}. "
-                    "Upgrade onnxruntime, or train the bundle again."
+                    f"The provider cuda cannot run here: {error}. Use cpu or auto."
                 ) from None
-        self._session = session
-        self.provider: str = session.get_providers()[0]
-        self.shapes = {given.name: tuple(given.shape[1:]) for given in session.get_inputs()}
+        else:
+            if provider == "cuda" or _seconds(on_gpu, trial) < _seconds(self._run, trial):
+                self._run, self.provider = on_gpu, CUDA
 
-    def __call__(self, inputs: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
         """The outputs, in order."""
-        outputs: list[np.ndarray] = self._session.run(None, inputs)
-        return outputs
+        return self._run(inputs)
 
 
-def _open(graph: bytes, providers: list[object]) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # more would spin between ticks and starve the other nodes
+class Bound:
+    """Runs a batch of one in buffers that stay on the device, so that a tick allocates nothing."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, device: str, like: Inputs) -> None:
+        self._session, self._binding, self._plain = session, session.io_binding(), _plain(session)
+
+        def buffer(values: np.ndarray) -> onnxruntime.OrtValue:
+            return onnxruntime.OrtValue.ortvalue_from_numpy(values.copy(), device, 0)
+
+        self._inputs = {name: buffer(values) for name, values in like.items()}
+        self._outputs = [buffer(values) for values in self._plain(like)]
+        for name, value in self._inputs.items():
+            self._binding.bind_ortvalue_input(name, value)
+        for output, value in zip(session.get_outputs(), self._outputs, strict=True):
+            self._binding.bind_ortvalue_output(output.name, value)
+
+    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
+        """The outputs, in order."""
+        if any(len(values) != 1 or not values.size for values in inputs.values()):
+            return self._plain(inputs)
+        for name, value in self._inputs.items():
+            value.update_inplace(np.ascontiguousarray(inputs[name]))
+        self._session.run_with_iobinding(self._binding)
+        return [np.array(value.numpy()) for value in self._outputs]
+
+
+def open_session(graph: bytes, providers: list[object]) -> onnxruntime.InferenceSession:
+    """One whose threads never spin between ticks, which would starve the other nodes."""
+    options, allowed = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+    cores = int(allowed) if allowed.isdecimal() else len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = min(cores, MAX_THREADS) if len(graph) > HEAVY_BYTES else 1
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
 
 
-def _on_cuda(graph: bytes) -> "onnxruntime.InferenceSession | str":
-    """A session that is confirmed to run on the GPU, or why there is none."""
+def _plain(session: onnxruntime.InferenceSession) -> Run:
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: session.run(names, inputs)
+
+
+def _trial(session: onnxruntime.InferenceSession) -> Inputs:
+    """A batch of one, in which every sensor is present."""
+    rng, inputs = np.random.default_rng(0), {}
+    for its in session.get_inputs():
+        most = 255 if DTYPES[its.type] is np.uint8 else 1
+        values = rng.uniform(its.name == "mask", most, (1, *its.shape[1:]))
+        inputs[its.name] = values.astype(DTYPES[its.type])
+    return inputs
+
+
+def _checked(run: Run, on_cpu: Run, trial: Inputs) -> Run:
+    """The evidence was measured on a CPU, and holds only for what gives the same."""
+    for inputs in trial, {name: values.repeat(2, 0) for name, values in trial.items()}:
+        for got, wanted in zip(run(inputs), on_cpu(inputs), strict=True):
+            apart = np.abs(got - wanted).max(initial=0)
+            if not apart <= TOLERANCE * np.abs(wanted).max(initial=1):
+                raise RuntimeError(f"its result differs from the CPU's by {apart:.3g}")
+    return run
+
+
+def _seconds(run: Run, trial: Inputs) -> float:
+    times = []
+    for _ in range(TRIALS):
+        began = time.perf_counter()
+        run(trial)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def _on_cuda(graph: bytes, trial: Inputs) -> Run:
+    """Raises an error that says why, unless the graph is confirmed to run on the GPU."""
     if CUDA not in onnxruntime.get_available_providers():
-        return "this onnxruntime was built without CUDA (install onnxruntime-gpu in its place)"
+        raise RuntimeError(
+            "this onnxruntime was built without CUDA (install onnxruntime-gpu in its place)"
+        )
     try:
-        if ctypes.CDLL("libcuda.so.1").cuInit(0):
-            return "the NVIDIA driver finds no GPU"
+        failed = ctypes.CDLL("libcuda.so.1").cuInit(0)
     except OSError:
-        return "there is no NVIDIA driver"
+        raise RuntimeError("there is no NVIDIA driver") from None
+    if failed:
+        raise RuntimeError("the NVIDIA driver finds no GPU")
     onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed
-    try:
-        # TF32 would make the result differ from the CPU's, on which the evidence was measured.
-        session = _open(graph, [(CUDA, {"use_tf32": 0}), CPU])
-    except Exception as error:
-        return str(error)
+    session = open_session(graph, [(CUDA, {"use_tf32": 0}), CPU])  # TF32 would fail the check
     if session.get_providers()[0] != CUDA:  # it falls back with no more than a log line
-        return "CUDA or cuDNN is missing (pip install 'onnxruntime-gpu[cuda,cudnn]')"
-    return session
+        raise RuntimeError("CUDA or cuDNN is missing (pip install 'onnxruntime-gpu[cuda,cudnn]')")
+    return Bound(session, "cuda", trial)

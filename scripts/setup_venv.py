@@ -22,6 +22,8 @@ VERSIONS = ("3.11", "3.12", "3.13")
 
 DEPENDENCY_INPUTS = ("pyproject.toml", "requirements.lock", "scripts/setup_venv.py")
 BUILD_INPUTS = ("CMakeLists.txt", "MANIFEST.in", "package.xml", "setup.py", "launch", "msg")
+# Numba keeps what it compiles, which spares the first run some seconds.
+COMPILE = "from mm_control import Agent; Agent.load('metaworld', provider='cpu')"
 
 
 def evaluate(python: str | Path, code: str) -> str | None:
@@ -160,6 +162,7 @@ def main(extras: list[str]) -> None:
     # Where Python may not write bytecode, as in many containers, every node would start slower.
     packages = sorted(path.parent for path in ROOT.glob("mm_*/__init__.py"))
     subprocess.run([VENV / "bin/python", "-m", "compileall", "-q", *packages], check=True)
+    subprocess.run([VENV / "bin/python", "-c", COMPILE], check=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ fusion:
   reconstruction: true
   command: true
   latent: 64
+  width: 256
   sensor_weights: {image: 10, sound: 3}
-pretraining: {ticks: 200000, steps: 3000}
-policy: {learner: ppo, steps: 8000000, epochs: 2, width: 256, trunk: true}
+pretraining: {ticks: 200000, steps: 5000}
+policy: {learner: ppo, steps: 5000000, epochs: 2, width: 192, trunk: true}

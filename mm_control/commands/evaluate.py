@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mm_control.commands.options import AsJson
+from mm_control.commands.options import AsJson, Cluster
 from mm_control.commands.timeline import conclude
 from mm_perception.errors import InputError
 
@@ -28,10 +28,12 @@ def evaluate(
         typer.Option(help="For a team, in place of the levels: a probability, matrix or scheme."),
     ] = "",
     timeline: Annotated[str, typer.Option(help="Play this timeline in place of the subsets.")] = "",
+    cluster: Cluster = "",
     as_json: AsJson = False,
 ) -> None:
     """Score a bundle afresh, on each subset of its sensors: in its world, or on data."""
     from mm_control import evaluation, recorded_evaluation, tables, team_play
+    from mm_control.cluster import joined
     from mm_control.conditions import conditions
     from mm_perception.bundle import Bundle
     from mm_perception.evidence import Evidence
@@ -39,6 +41,8 @@ def evaluate(
     loaded = Bundle.load(bundle, rig)
     loaded = replace(loaded, rig=loaded.rig.communicating(communication))
     links = loaded.rig.communication
+    if cluster and (timeline or not loaded.rig.world):
+        raise InputError("--cluster spreads the episodes of a world's conditions. Leave it out.")
     if timeline:
         from mm_control.timeline import evaluated
         from mm_control.timeline.script import Timeline
@@ -60,12 +64,13 @@ def evaluate(
         raise InputError("A simulated rig is scored in its world. Leave --data out.")
     else:
         tried, seeds = conditions(loaded.rig), range(seed, seed + episodes)
-        if loaded.rig.team:  # its robots are always trusted, so the guard changes nothing
-            name = "matrix" if isinstance(links, tuple) else str(links)
-            levels = team_play.LEVELS if links is None else {name: links}
-            scores = team_play.score(loaded, levels, seeds, provider)
-        else:
-            scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
+        with joined(cluster):
+            if loaded.rig.team:  # its robots are always trusted, so the guard changes nothing
+                name = "matrix" if isinstance(links, tuple) else str(links)
+                levels = team_play.LEVELS if links is None else {name: links}
+                scores = team_play.score(loaded, levels, seeds, provider)
+            else:
+                scores = evaluation.score(loaded, tried, seeds, guard=guard, provider=provider)
         measured = Evidence(
             metric=loaded.evidence.metric, first_seed=seed, episodes=episodes, scores=scores
         )

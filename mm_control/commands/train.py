@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mm_control.commands.options import Cluster
 from mm_perception.errors import InputError
 
 
@@ -16,20 +17,33 @@ def train(
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     data: Annotated[Path | None, typer.Option(help="Bags, a LeRobot data set or an .npz.")] = None,
     out: Annotated[Path | None, typer.Option(help="The bundle's folder [runs/NAME].")] = None,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B", help="Train with each value, into folders within --out."),
+    ] = None,
+    cluster: Cluster = "",
 ) -> None:
     """Make a bundle from a recipe. If interrupted, the same command resumes."""
     from mm_control import tables
+    from mm_control.cluster import joined
     from mm_control.recipe import Recipe
 
     loaded, path = Recipe.load(recipe, overrides or [], data), Path(recipe).resolve()
     out = out or Path("runs", path.parent.name if path.stem == "recipe" else path.stem)
     try:
-        from mm_control.learn import training
+        from mm_control.learn import sweeps, training
     except ModuleNotFoundError as error:
         raise InputError(
             f"Training needs {error.name}. In the checkout, run `make setup` or "
             "`pip install '.[train]'`."
         ) from None
+    if sweep:
+        runs = sweeps.combinations(sweep).items()
+        recipes = {n: Recipe.load(recipe, [*(overrides or []), *its], data) for n, its in runs}
+        with joined(cluster):
+            bundles = sweeps.train(recipes, out)
+        print(f"Wrote {len(bundles)} bundles into {out}.\n{tables.side_by_side(bundles)}")
+        return
     if not loaded.rig.actions:
         kinds = (
             f"{name} ({sensor.kind} {'x'.join(map(str, sensor.layout))})"
@@ -39,6 +53,7 @@ def train(
             f"Sensors: {', '.join(kinds)}. rig.sensors.NAME.kind=KIND corrects one.",
             file=sys.stderr,
         )
-    bundle = training.train(loaded, out)
+    with joined(cluster):
+        bundle = training.train(loaded, out)
     print(f"Wrote {out}.")
     print(tables.scores(bundle, bundle.evidence, guard=False))

@@ -14,7 +14,7 @@ from mm_control.recipe import Recipe
 from mm_perception.data.episodes import Episodes
 from mm_perception.errors import InputError
 from mm_perception.fusion import checked_options
-from mm_perception.fusion.fit import Fit, best_device
+from mm_perception.fusion.fit import Fit, Resident, best_device
 from mm_perception.fusion.method import Losses, Method, Options
 
 LOG_EVERY = 20  # steps
@@ -47,16 +47,14 @@ def windows(episodes: Episodes, method: Method, ticks: int) -> Callable[[], Draw
     starts, device = episodes.window_starts(method.window), best_device()
     if not starts.size:
         raise InputError(f"No episode has the {method.window} ticks that memory trains on.")
+    readings = Resident({name: episodes.readings[name] for name in method.rig.sensors})
 
     def draw() -> Drawn:
         drawn = torch.randint(len(starts), (max(ticks // method.window, 2),)).numpy()
         rows, inside = episodes.windows(starts[drawn], method.window, method.lead)
         present = np.stack([episodes.present[n][rows] & inside for n in method.rig.sensors], -1)
         return Drawn(
-            {
-                n: torch.from_numpy(episodes.readings[n][rows]).to(device)
-                for n in method.rig.sensors
-            },
+            readings[rows],
             torch.from_numpy(present).to(device),
             torch.from_numpy(episodes.sent[rows]).to(device),
             rows[method.lead :],

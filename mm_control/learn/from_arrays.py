@@ -27,7 +27,7 @@ from mm_perception.errors import InputError
 from mm_perception.evidence import Evidence
 from mm_perception.fusion import METHODS, checked_options
 from mm_perception.fusion.export import export, head_graph
-from mm_perception.fusion.fit import Fit, best_device
+from mm_perception.fusion.fit import Fit, Resident, best_device
 from mm_perception.fusion.method import Options
 from mm_perception.kinds.label import MAX_CLASSES
 
@@ -78,16 +78,15 @@ def fitted(recipe: Recipe, samples: Samples, checkpoint: Path, what: str) -> Bun
     fit = Fit(
         nn.ModuleList([method, head]), checkpoint, steps=steps, learning_rate=rate, seed=recipe.seed
     )
-    readings = {name: torch.from_numpy(its) for name, its in samples.readings.items()}
+    readings = Resident(samples.readings)
     present = torch.from_numpy(np.stack([*samples.present.values()], 1))
     labels = torch.from_numpy(samples.places(classes))
     sent = torch.zeros(1, recipe.batch, 0, device=device)
 
     def losses() -> dict[str, Tensor]:
         rows = torch.randint(len(samples), (1, recipe.batch))
-        batch = {name: its[rows].to(device) for name, its in readings.items()}
         latents, terms = method.unroll(
-            batch, present[rows].to(device), sent, recipe.jitter, fit.progress
+            readings[rows], present[rows].to(device), sent, recipe.jitter, fit.progress
         )
         if options.supervised:
             scores = head(latents[0] * method.spread)

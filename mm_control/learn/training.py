@@ -1,6 +1,5 @@
 """A recipe in, a bundle out: collect or read, fit, export, measure, calibrate, write."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,28 +16,34 @@ from mm_perception.health.calibration import calibrate
 
 def train(recipe: Recipe, out: Path) -> Bundle:
     """Make the recipe's bundle in the folder `out`, which is untouched until all is done."""
+    check(recipe)
+    check_destination(out)
+    with work_folder(recipe, out) as work:
+        if recipe.rig.team:
+            bundle = for_team.train(recipe, work)
+        elif recipe.rig.actions:
+            bundle, episodes = _way(recipe)(recipe, work)
+            with workers.progress("Calibrating the health checks", 1) as advance:
+                bundle = calibrate(bundle, episodes)
+                advance(1)
+        else:
+            bundle = from_arrays.train(recipe, work)
+        bundle.save(out)
+    return bundle
+
+
+def check(recipe: Recipe) -> None:
+    """Refuse all that can be known to fail before any work."""
     if recipe.rig.team:
         for_team.options(recipe)
     else:
         _check_fusion(recipe)
     if recipe.by_reward:
         recipe.check_memory()
-    check_destination(out)
     if recipe.rig.world:
         world = workers.world(recipe.rig)  # refuses a rig that its world cannot serve
         if not (world.HAS_EXPERT or recipe.by_reward or recipe.data.path):
             raise InputError("This world has no expert to imitate. Use policy.learner=ppo.")
-    with work_folder(recipe, out) as work:
-        if recipe.rig.team:
-            bundle = for_team.train(recipe, work)
-        elif recipe.rig.actions:
-            bundle, episodes = _way(recipe)(recipe, work)
-            print("Calibrating the health checks.", file=sys.stderr)
-            bundle = calibrate(bundle, episodes)
-        else:
-            bundle = from_arrays.train(recipe, work)
-        bundle.save(out)
-    return bundle
 
 
 def _check_fusion(recipe: Recipe) -> None:

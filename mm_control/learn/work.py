@@ -29,7 +29,7 @@ def work_folder(recipe: Recipe, out: Path) -> Iterator[Path]:
     stay, in `OUT.curves`.
     """
     out = out.resolve()
-    work = out.with_name(f"{out.name}.work") / _identity(recipe)
+    work = out.with_name(f"{out.name}.work") / identity(recipe)
     if work.exists():
         print(f"Resuming from {work}.", file=sys.stderr)
     try:
@@ -61,7 +61,7 @@ def curves_folder(checkpoint: Path) -> Path:
     return checkpoint.parent / CURVES / checkpoint.stem
 
 
-def _identity(recipe: Recipe) -> str:
+def identity(recipe: Recipe) -> str:
     """A name that changes with the recipe and its data."""
     # Adding a baseline to an interrupted run keeps what that run has done.
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"evidence": {"baselines"}}).encode())

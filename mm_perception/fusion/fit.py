@@ -4,7 +4,7 @@ import copy
 import ctypes
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,24 @@ MALLOC = {-1: 2**29, -3: 2**25}  # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 def best_device() -> torch.device:
     """The GPU if there is one."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Resident:
+    """Arrays to draw batches from. They stay on the GPU if they leave half its memory free."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._device, size = best_device(), sum(its.nbytes for its in arrays.values())
+        fits = self._device.type == "cuda" and 2 * size < torch.cuda.mem_get_info()[0]
+        self._home = self._device if fits else torch.device("cpu")
+        self._tensors = {n: torch.from_numpy(its).to(self._home) for n, its in arrays.items()}
+
+    def __getitem__(self, rows: Tensor | np.ndarray) -> dict[str, Tensor]:
+        """Those rows of each, on the device that trains."""
+        index = torch.as_tensor(rows, device=self._home)
+        return {
+            name: its.index_select(0, index.flatten()).unflatten(0, index.shape).to(self._device)
+            for name, its in self._tensors.items()
+        }
 
 
 def tune_process() -> None:

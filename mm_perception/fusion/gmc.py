@@ -46,6 +46,7 @@ class GMC(Method):
         temperature: PositiveFloat = 0.3
         subsets: bool = Field(default_factory=lambda given: given.get("dropout", True))
         reconstruction: bool = False
+        width: int = Field(default=HIDDEN, ge=8, le=2048)  # of each single sensor's first layer
 
         @model_validator(mode="after")
         def _check_subsets(self) -> Self:
@@ -56,7 +57,7 @@ class GMC(Method):
     def __init__(self, rig: Rig, options: Options) -> None:
         super().__init__(rig, options)
         sizes, self.spread = self.feature_sizes, options.latent**0.5
-        self.singles = nn.ModuleList(mlp(size, HIDDEN, HIDDEN) for size in sizes)
+        self.singles = nn.ModuleList(mlp(size, options.width, HIDDEN) for size in sizes)
         self.joint = mlp(sum(sizes) + options.subsets * len(sizes), 2 * HIDDEN, HIDDEN)
         self.head = nn.Sequential(
             nn.SiLU(), mlp(HIDDEN, HIDDEN, options.latent, activation=nn.SiLU)

@@ -8,7 +8,7 @@ that is new.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -20,20 +20,23 @@ POSE_COMPONENTS, FEATURE_COMPONENTS = 5, 32
 MAX_FEATURES = 1024  # more would not fit the manifest
 POSES = 128
 AT_EASE, RETURN = 0.5, 0.7  # of the limit on strangeness
-COMPARED_EVERY = 4  # ticks, while the cameras agree: each latent costs a run of the fusion
+COMPARED_EVERY = 4  # ticks, while the cameras agree: it costs a run of the fusion
 PERSISTS = 3  # ticks on which cameras must be apart
 CLEARED_AFTER = 0.25  # seconds without cause
 
 
 def latents_alone(
     networks: Networks,
-    cameras: Iterable[str],
+    cameras: Sequence[str],
     required: tuple[str, ...],
     features: Mapping[str, np.ndarray],
 ) -> np.ndarray:
     """[batch, cameras, latent]: what each camera gives with only the required sensors beside it."""
-    alone = ({name: features[name] for name in (camera, *required)} for camera in cameras)
-    return np.stack([networks.fuse(its)[0] for its in alone], axis=1)
+    count, batch = len(cameras), len(features[cameras[0]])
+    present = dict(zip(cameras, np.tile(np.eye(count, dtype=bool), batch), strict=True))
+    present |= dict.fromkeys(required, np.ones(batch * count, bool))
+    repeated = {name: features[name].repeat(count, 0) for name in present}
+    return networks.fuse(repeated, present=present)[0].reshape(batch, count, -1)
 
 
 class Check:
@@ -43,10 +46,7 @@ class Check:
         self.names = list(limits.features)
         self._limits = limits
         self._projection, self._poses = limits.projection.unpack(), limits.poses.unpack()
-        self._gaussians = {
-            name: [(its.whitening.unpack(), its.mean.unpack(), its.most) for its in gaussians]
-            for name, gaussians in limits.features.items()
-        }
+        self._gaussians = {name: _joined(its) for name, its in limits.features.items()}
         self._whitening, self._most_apart = limits.whitening.unpack(), limits.most_apart.unpack()
         self.blamed: dict[str, str] = {}
         self._disputed: set[str] = set()
@@ -82,14 +82,12 @@ class Check:
 
     def strangeness(self, pose: np.ndarray, features: Mapping[str, np.ndarray]) -> dict[str, float]:
         """Each camera's, as a share of its limit."""
-        terms = _terms(pose[None])
-        return {
-            name: max(
-                math.hypot(*(feature @ whitening - terms @ mean)[0].tolist()) / most
-                for whitening, mean, most in self._gaussians[name]
-            )
-            for name, feature in features.items()
-        }
+        terms, found = _terms(pose), {}
+        for name, feature in features.items():
+            whitening, parts = self._gaussians[name]
+            whitened = np.concatenate([feature[0], terms]).dot(whitening).tolist()
+            found[name] = max(math.hypot(*whitened[part]) for part in parts)
+        return found
 
     def _causes(
         self, strange: Mapping[str, float], latents: Callable[[list[str]], np.ndarray]
@@ -127,14 +125,21 @@ class Check:
         return causes | dict.fromkeys(names, reason)
 
 
+def _joined(gaussians: Sequence[Features]) -> tuple[np.ndarray, list[slice]]:
+    """One matrix that whitens features and pose terms, as shares of the limits; and its parts."""
+    blocks = [np.vstack([g.whitening.unpack(), -g.mean.unpack()]) / g.most for g in gaussians]
+    ends = np.cumsum([block.shape[1] for block in blocks]).tolist()
+    return np.hstack(blocks, dtype=float), list(map(slice, [0, *ends], ends))
+
+
 _pairs = cache(np.triu_indices)
 
 
 def _terms(poses: np.ndarray) -> np.ndarray:
     """1, each component, and each product of two."""
-    padded = np.column_stack([np.ones(len(poses)), poses])
-    first, second = _pairs(padded.shape[1])
-    return padded[:, first] * padded[:, second]
+    padded = np.concatenate([np.ones((*poses.shape[:-1], 1)), poses], -1)
+    first, second = _pairs(padded.shape[-1])
+    return padded.take(first, -1) * padded.take(second, -1)
 
 
 def _distances(latents: np.ndarray) -> np.ndarray:

@@ -49,8 +49,8 @@ def calibrate(bundle: Bundle, episodes: Episodes) -> Bundle:
         if isinstance(rig.sensors[name], ImageSensor):
             stills[name] = _stillness(rig, name, episodes, pieces, states, seen, exact=False)
             rows = _sample(present, PICTURES)
-            working = [pictures.working(readings[row]) for row in rows]
-            looks[name] = pictures.calibrate(working, folds[rows])
+            glances = [pictures.Glance.of(readings[row]) for row in rows]
+            looks[name] = pictures.calibrate(glances, folds[rows])
         else:
             stretches = [readings[piece[present[piece]]] for piece in pieces]
             stretches = [stretch for stretch in stretches if len(stretch)] or [readings[present]]
@@ -137,7 +137,7 @@ def _stillness(
         for row, state in zip(rows, its, strict=True):
             if present[row]:
                 ready = readings[row]
-                shown = (ready, 0.0) if exact else pictures.glance(pictures.working(ready))
+                shown = (ready, 0.0) if exact else pictures.Glance.of(ready).still()
                 yield *shown, state, row / rig.rate
 
     runs = stillness.follow(Motion(rig), map(ticks, pieces, states))

@@ -42,11 +42,11 @@ class Monitor:
             return None
         repeated = self._repeats[name](ready, 0, now)
         if name in self._pictures:
-            picture = pictures.working(ready)
+            picture = pictures.Glance.of(ready)
             spoiled = self._pictures[name](picture)
             if spoiled:  # its noise or its cover must not pass for motion
                 return spoiled
-            still = self._stills[name](*pictures.glance(picture), now)
+            still = self._stills[name](*picture.still(), now)
             return repeated or still
         verdict = self._signals[name](ready) or repeated
         if verdict:

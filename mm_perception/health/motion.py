@@ -79,7 +79,7 @@ class Motion:
     def place(self) -> np.ndarray:
         """The state, with NaN positions at a new pose, where the robot may be out of view."""
         place = self.state.copy()
-        if (place < self._low).any() or (place > self._high).any():
+        if np.count_nonzero((place < self._low) | (place > self._high)):
             place[self.posed] = np.nan
         return place
 

@@ -65,13 +65,13 @@ class Check:
             return BLANK, _EMPTY.get(kind, "every value is exactly zero; check its driver")
         if limits.most_size and np.abs(reading).max() > limits.most_size:
             return INCONSISTENT, "a value is absurdly large; check its units and its driver"
-        if self._last and np.array_equal(reading, self._last[-1]):
+        if self._last and reading.tobytes() == self._last[-1].tobytes():
             self._wild.append(False)
         elif self._jitter is not None:
             if len(self._last) == 2:
                 bend = np.abs(reading - 2 * self._last[1] + self._last[0])
-                judged = int(np.isfinite(self._jitter).sum())
-                self._wild.append(2 * int((bend > self._jitter).sum()) >= max(judged, 1))
+                judged = max(int(np.count_nonzero(np.isfinite(self._jitter))), 1)
+                self._wild.append(2 * int(np.count_nonzero(bend > self._jitter)) >= judged)
             self._last.append(reading)
         if sum(self._wild) > WINDOW // 2:
             return INCONSISTENT, "its values leap about; check its cable and its driver"

@@ -10,13 +10,14 @@
 Each distance is a root mean square, scaled to be about 1 between unrelated motions.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from mm_perception.motion.body import SAMPLES, Body
-from mm_perception.motion.warping import warp
+from mm_perception.motion.body import SAMPLES, Body, lengths
+from mm_perception.motion.warping import nearest, warp
 
 FRAMES = 32
 BY_DISTANCE = 0.6  # frames are spread this much by the way travelled, and the rest by time
@@ -24,6 +25,9 @@ ARM = 0.8  # metres from head to hanging hand
 EXACTING = 0.5  # still postures are so much further apart, being easier to repeat
 LEVER = 0.1  # metres of movement that a radian of turning is worth
 UNRELATED = np.array([0.48, 0.82, 0.76, 0.52, 0.8], np.float32)  # in the order of the table
+
+_PLACES = np.arange(float(SAMPLES))
+_SLOPES = SAMPLES * np.gradient(np.eye(SAMPLES), axis=0)
 
 
 class Aspects(NamedTuple):
@@ -42,16 +46,16 @@ class Aspects(NamedTuple):
         points = np.stack(list(body.positions.values()), axis=1)
         if len(body.positions) > 1 and "head" in body.positions:
             # Half-way only: a short reach may be a small person's, or bent arms.
-            reaches = np.sort(_lengths(points[:, 1:] - points[:, :1]).max(axis=(1, 2)))
+            reaches = np.sort(lengths((points[:, 1:] - points[:, :1]).swapaxes(0, 1)).max(0)[:, 0])
             points = points * np.sqrt(ARM / max(reaches[SAMPLES * 9 // 10], ARM / 4))
-        velocities = np.gradient(points, axis=0) * SAMPLES
-        speeds = _lengths(velocities.reshape(SAMPLES, -1))[:, 0]
+        velocities = _SLOPES @ points.reshape(SAMPLES, -1)
+        speeds = lengths(velocities)[:, 0]
         progress = np.cumsum(BY_DISTANCE * speeds + (1 - BY_DISTANCE) * speeds.mean() + 0.1)
-        at = np.interp(np.linspace(progress[0], progress[-1], FRAMES), progress, range(SAMPLES))
-        pick = np.maximum(1 - np.abs(at[:, None] - np.arange(SAMPLES)), 0)
-        velocities = pick @ velocities.reshape(SAMPLES, -1)
+        at = np.interp(np.linspace(progress[0], progress[-1], FRAMES), progress, _PLACES)
+        pick = np.maximum(1 - np.abs(at[:, None] - _PLACES), 0)
+        velocities = pick @ velocities
         points = (pick @ points.reshape(SAMPLES, -1)).reshape(FRAMES, -1, 3)
-        spreads = _lengths(points.std(axis=0))
+        spreads = lengths(points.std(axis=0))
         spread = float(np.linalg.norm(spreads))
         path = points - (points.mean(axis=0) + points[0]) / 2
         busy = (spreads + 0.03) / np.linalg.norm(spreads + 0.03)
@@ -60,12 +64,12 @@ class Aspects(NamedTuple):
         frames = (
             (points[:, 1:] - points[:, :1]) * busy[1:],
             path / np.sqrt(_rms(path) + 0.05),
-            velocities / (_lengths(velocities) + 0.3 * _rms(velocities) + 0.3),
+            velocities / (lengths(velocities) + 0.3 * _rms(velocities) + 0.3),
             turning / (_rms(turning) + 0.1),
         )
         shares = body.moves(), (LEVER * _rms(turning) / (spread + 0.02)) ** 2
         return cls(
-            *(values.reshape(FRAMES, 1, -1).astype(np.float32) for values in frames),
+            *map(_extended, frames),
             *(np.array([min(share, 1.0)]) for share in shares),
         )
 
@@ -78,16 +82,13 @@ class Aspects(NamedTuple):
 
 def distances(shown: Aspects, taught: Aspects) -> tuple[np.ndarray, np.ndarray]:
     """Each aspect's distance and how much it has to say, both [5, shown, taught]."""
-    ordered = [(shown.path, taught.path), (shown.direction, taught.direction)]
-    if shown.turning.size:
-        ordered.append((shown.turning, taught.turning))
     squares = np.zeros((5, len(shown.moves), len(taught.moves)), np.float32)
-    squares[0] = _nearest(_squares(shown.posture, taught.posture))
-    for row, (ours, theirs) in zip((1, 2, 4), ordered, strict=False):
-        costs = _squares(ours, theirs)
-        squares[row] = warp(costs)[-1, -1] / FRAMES
-        if row == 2:
-            squares[3] = _nearest(costs)
+    for row, ours, theirs in zip((0, 1, 2, 4), shown, taught, strict=False):
+        for motion, costs in enumerate(_squares(ours, theirs) if ours.size else ()):
+            if row in (0, 2):
+                squares[row and 3, motion] = nearest(costs)
+            if row:
+                squares[row, motion] = warp(costs)[-1, -1] / FRAMES
     moves = np.maximum.outer(shown.moves, taught.moves)
     squares[0] *= (1 + EXACTING * (1 - moves)) ** 2
     posed = np.full_like(moves, bool(shown.posture.size))
@@ -95,25 +96,19 @@ def distances(shown: Aspects, taught: Aspects) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(np.maximum(squares, 0)) / UNRELATED[:, None, None], say
 
 
-def _squares(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """[a's frames, b's frames, a's motions, b's motions] of squared distances, in one product."""
-    (a_squared, a_ones), (b_squared, b_ones) = (
-        (np.einsum("fmv,fmv->fm", x, x)[..., None], np.ones((*x.shape[:2], 1), np.float32))
-        for x in (a, b)
-    )
-    left = np.concatenate([-2 * a, a_squared, a_ones], axis=2)
-    right = np.concatenate([b, b_ones, b_squared], axis=2)
-    product = left.reshape(-1, left.shape[2]) @ right.reshape(-1, right.shape[2]).T
-    return product.reshape(FRAMES, -1, FRAMES, b.shape[1]).swapaxes(1, 2)
+def _squares(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
+    """For each of a's motions, squared distances [its frames, b's frames, b's motions]."""
+    right = b.reshape(-1, b.shape[2]).T
+    for left in np.concatenate([-2 * a[..., :-2], a[..., :-3:-1]], 2).swapaxes(0, 1):
+        yield (left @ right).reshape(FRAMES, FRAMES, -1)
 
 
-def _nearest(costs: np.ndarray) -> np.ndarray:
-    return (costs.min(axis=0).mean(axis=0) + costs.min(axis=1).mean(axis=0)) / 2
-
-
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+def _extended(frames: np.ndarray) -> np.ndarray:
+    """[FRAMES, 1, values], which end in 1 and their squared length: a distance is one product."""
+    values = frames.reshape(FRAMES, -1)
+    more = [np.ones((FRAMES, 1)), lengths(values) ** 2] if values.size else []
+    return np.concatenate([values, *more], 1, dtype=np.float32)[:, None]
 
 
 def _rms(frames: np.ndarray) -> float:
-    return float(np.linalg.norm(frames) / np.sqrt(len(frames)))
+    return math.sqrt(np.vdot(frames, frames) / len(frames))

@@ -1,6 +1,8 @@
 """A demonstration as the person's own body sees it: free of heading, speed and frame rate."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +23,7 @@ FLIP = np.array([1.0, -1.0, 1.0])
 _KERNEL = np.exp(-0.5 * (np.subtract.outer(np.arange(SAMPLES), np.arange(SAMPLES)) / BLUR) ** 2)
 _KERNEL[_KERNEL < 1e-9] = 0
 _KERNEL /= _KERNEL.sum(axis=1, keepdims=True)
+_MEAN = np.full(SAMPLES, 1 / SAMPLES)  # a product is much quicker than `mean` along an axis
 
 
 @dataclass(frozen=True)
@@ -38,17 +41,18 @@ class Body:
         start, end = _span(times, points)
         frames = np.count_nonzero((start <= times) & (times <= end))
         fine = np.linspace(start, end, SAMPLES * (1 + frames // SAMPLES))
-
-        def smoothed(values: np.ndarray) -> np.ndarray:
-            sampled = interpolate(fine, times, values)
-            return _KERNEL @ sampled.reshape(SAMPLES, -1, values.shape[1]).mean(axis=1)
-
-        turns = {}
-        for tracker in filter(demonstration.orientations.__contains__, TRACKERS):
-            quaternions = smoothed(demonstration.orientations[tracker])
-            mean = quaternions.mean(axis=0)
-            turns[tracker] = rotations.turns(quaternions, mean / (np.linalg.norm(mean) + 1e-9))
-        return cls(dict(zip(demonstration.positions, map(smoothed, points), strict=True)), turns)
+        turned = [tracker for tracker in TRACKERS if tracker in demonstration.orientations]
+        columns = np.hstack([*points, *(demonstration.orientations[t] for t in turned)])
+        sampled = interpolate(fine, times, columns).reshape(SAMPLES, -1, columns.shape[1])
+        smooth, count = _KERNEL @ sampled.mean(axis=1), 3 * len(points)
+        quaternions = smooth[:, count:].reshape(SAMPLES, len(turned), 4)
+        mean = quaternions.mean(axis=0)
+        turns = rotations.turns(quaternions, mean / (lengths(mean) + 1e-9))
+        placed = smooth[:, :count].reshape(SAMPLES, -1, 3).swapaxes(0, 1).copy()
+        return cls(
+            dict(zip(demonstration.positions, placed, strict=True)),
+            dict(zip(turned, turns.swapaxes(0, 1).copy(), strict=True)),
+        )
 
     def mirrored(self) -> Self:
         """The same motion with left and right exchanged."""
@@ -65,7 +69,7 @@ class Body:
         One tracker gives only the line along which it moves, not which end is the front.
         """
         flat = {t: self.positions[t][:, 0] + 1j * self.positions[t][:, 1] for t in trackers}
-        head, left, right = (flat[t].mean() if t in flat else None for t in TRACKERS)
+        head, left, right = (flat[t].sum() / SAMPLES if t in flat else None for t in TRACKERS)
         if len(flat) == 1:
             path = flat[trackers[0]]
             front = np.sqrt(((path - path.mean()) ** 2).sum())
@@ -86,7 +90,12 @@ class Body:
 
     def spread(self, trackers: tuple[str, ...]) -> float:
         """How much these trackers move, in metres from their mean positions."""
-        return float(np.linalg.norm([self.positions[t].std(axis=0) for t in trackers]))
+        return math.hypot(*(self._spreads[t] for t in trackers))
+
+    @cached_property
+    def _spreads(self) -> dict[str, float]:
+        centred = {t: xyz - _MEAN @ xyz for t, xyz in self.positions.items()}
+        return {t: math.sqrt(np.vdot(its, its) / SAMPLES) for t, its in centred.items()}
 
     def stance(self) -> np.ndarray:
         """The three distances between the trackers at the start, or NaN if one is missing."""
@@ -97,21 +106,24 @@ class Body:
         """How much of the movement these trackers do not see, from 0 to 1."""
         if len(trackers) == len(self.positions):
             return 0.0
-        spreads = {t: np.linalg.norm(xyz.std(axis=0)) + 0.01 for t, xyz in self.positions.items()}
+        spreads = {t: spread + 0.01 for t, spread in self._spreads.items()}
         return float(1 - sum(spreads[t] for t in trackers) / sum(spreads.values()))
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Along the last axis, which is kept."""
+    return np.sqrt(np.square(vectors) @ np.ones((vectors.shape[-1], 1)))
 
 
 def _despiked(points: np.ndarray) -> np.ndarray:
     """[trackers, frames, 3] without the single wild frames that cameras' trackers give."""
     steady = medians(points)
-    return np.where(np.linalg.norm(points - steady, axis=2, keepdims=True) > SPIKE, steady, points)
+    return np.where(lengths(points - steady) > SPIKE, steady, points)
 
 
 def _span(times: np.ndarray, points: np.ndarray) -> tuple[float, float]:
     """When the motion starts and ends, so that waiting before and after it does not count."""
-    from_first, from_last = (
-        np.linalg.norm(points - points[:, [end]], axis=2).max(axis=0) for end in (0, -1)
-    )
+    from_first, from_last = (lengths(points - points[:, [end]]).max(axis=0) for end in (0, -1))
     if from_first.max() < SMALLEST:
         return 0.0, times[-1]
     start = times[np.flatnonzero(from_first > UNDER_WAY * from_first.max())[0] - 1]

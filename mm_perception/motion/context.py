@@ -32,13 +32,12 @@ class Context:
 
     def distances(self, other: Self) -> tuple[float, float]:
         """Of the objects and of the location, from 0 to 1. What either side does not say is 0."""
-        shared = self.objects.keys() & other.objects.keys()
-        objects = sum(_distance(self.objects[c], other.objects[c]) for c in sorted(shared))
+        objects, shared = 0.0, 0
+        for channel, shares in self.objects.items():
+            if channel in other.objects:
+                objects, shared = objects + _distance(shares, other.objects[channel]), shared + 1
         located = self.location and other.location
-        return (
-            objects / max(len(shared), 1),
-            _distance(self.location, other.location) if located else 0.0,
-        )
+        return objects / (shared or 1), _distance(self.location, other.location) if located else 0.0
 
     def likeliest(self) -> tuple[object, object]:
         """The likeliest object of every channel, and the likeliest location; None if not told."""
@@ -82,6 +81,9 @@ def _top(shares: Shares) -> str:
 
 def _distance(a: Shares, b: Shares) -> float:
     """Total variation, for shares that sum to 1 or less; for others, in proportion to the sum."""
-    shared = sum(min(share, b[name]) for name, share in a.items() if name in b)
-    most = max(sum(a.values()), sum(b.values()))
-    return (most - shared) / max(most, 1.0)
+    if a == b:
+        return 0.0
+    most, shared = max(sum(a.values()), sum(b.values())), 0.0
+    for name, share in a.items():
+        shared += min(share, b.get(name, 0))
+    return (most - shared) / most if most > 1 else most - shared

@@ -10,15 +10,16 @@ So a concept among similar ones must be matched more closely. People repeat them
 than they imitate others, so the tolerance is narrower for someone who stands as the teacher did.
 """
 
+import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from mm_perception.motion.body import Body
+from mm_perception.motion.body import Body, lengths
 from mm_perception.motion.context import Context, Weights
 from mm_perception.motion.demonstration import Demonstration
-from mm_perception.motion.prototypes import Prototypes
+from mm_perception.motion.prototypes import Prototypes, Shown
 from mm_perception.motion.recogniser import Result
 
 MIRRORED = 1.03  # times the cost, for doing it with the other hand
@@ -62,9 +63,9 @@ class Matcher:
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings or Settings()
         self._prototypes = Prototypes(self._settings.weights)
-        self._names: list[str] = []  # these three lists have one entry for each prototype
+        self._names: list[str] = []  # these three have one entry for each prototype
         self._contexts: list[Context] = []
-        self._stances: list[np.ndarray] = []
+        self._stances = np.zeros((0, 3))
         self._weights: dict[str, Weights] = defaultdict(Weights)
 
     def learn(self, name: str, demonstration: Demonstration) -> None:
@@ -73,7 +74,7 @@ class Matcher:
         self._prototypes.add(body)
         self._names.append(name)
         self._contexts.append(context)
-        self._stances.append(body.stance())
+        self._stances = np.vstack([self._stances, body.stance()])
         self._weights[name].adapt(context)
 
     def recognize(self, demonstration: Demonstration) -> Result:
@@ -83,29 +84,31 @@ class Matcher:
 
     def match(self, demonstration: Demonstration) -> Match:
         """All but the verdict."""
-        body, names = Body.of(demonstration), np.array(self._names)
-        plain, mirrored = self._costs(body, Context.of(demonstration, either_hand=True))
+        shown = Shown(body := Body.of(demonstration))
+        plain, mirrored = self._costs(shown, Context.of(demonstration, either_hand=True))
         costs = np.minimum(plain, MIRRORED * mirrored)
         best = int(costs.argmin())
         apart, apart_mirrored = self._around(best, costs)
         if (twins := apart_mirrored < np.minimum(TWIN, 0.7 * apart)).any():
+            names = np.array(self._names)
             costs = np.where(np.isin(names, [names[best], *names[twins]]), plain, costs)
             best = int(costs.argmin())
             apart, _ = self._around(best, costs)
         else:
             apart = np.minimum(apart, apart_mirrored)
         misfit = costs[best] / apart.min().clip(CROWDED, 1.0) ** 0.4
-        side = body if costs[best] == plain[best] else body.mirrored()
-        if not _could_be(side, self._prototypes.bodies[best]):
+        side = shown.sides[int(costs[best] != plain[best])]
+        if not _could_be(side, self._prototypes.taught[best].body):
             misfit = np.inf
         by_name: dict[str, float] = {}
+        capped = np.minimum(costs, INCOMPARABLE).tolist()
         for index in np.argsort(costs, kind="stable").tolist():
-            by_name.setdefault(self._names[index], min(float(costs[index]), INCOMPARABLE))
+            by_name.setdefault(self._names[index], capped[index])
         # In a posture the stance is the concept, and says nothing of who stands there.
         return Match(by_name, float(misfit), self._strangeness(body) * body.moves())
 
-    def _costs(self, body: Body, context: Context, among: set[int] | None = None) -> np.ndarray:
-        costs = self._prototypes.costs(body, among)
+    def _costs(self, shown: Shown, context: Context, among: set[int] | None = None) -> np.ndarray:
+        costs = self._prototypes.costs(shown, among)
         if context.objects or context.location:
             first = self._settings.objects, self._settings.location
             numbers = list(range(len(self._names)) if among is None else among)
@@ -119,14 +122,14 @@ class Matcher:
         """What the best prototype costs as each of its closest rivals."""
         rivals = [n for n in np.argsort(costs).tolist() if self._names[n] != self._names[best]]
         return self._costs(
-            self._prototypes.bodies[best], self._contexts[best], set(rivals[:RIVALS])
+            self._prototypes.taught[best], self._contexts[best], set(rivals[:RIVALS])
         )
 
     def _strangeness(self, body: Body) -> float:
-        gaps = np.linalg.norm(np.array(self._stances) - body.stance(), axis=1)
-        if np.isnan(gaps).all():
+        gaps = lengths(self._stances - body.stance())
+        if not (known := gaps[~np.isnan(gaps)].tolist()):
             return 0.5
-        return float(np.interp(np.nanmedian(gaps), [SAME_STANCE, OTHER_STANCE], [0, 1]))
+        return float(np.interp(statistics.median(known), [SAME_STANCE, OTHER_STANCE], [0, 1]))
 
 
 def _could_be(shown: Body, prototype: Body) -> bool:

@@ -29,61 +29,78 @@ class Trackers(NamedTuple):
         )
 
 
+class Shown:
+    """A motion and its mirror image, which keep their aspects once those have been asked for."""
+
+    def __init__(self, body: Body) -> None:
+        self.body, self.sides, self.height = body, (body, body.mirrored()), _height(body)
+        self._aspects: dict[tuple[int, Trackers], list[Aspects]] = {}
+
+    def aspects(self, side: int, shared: Trackers) -> list[Aspects]:
+        """For each way that it may face: one, or four with a single tracker."""
+        if (side, shared) not in self._aspects:
+            offsets = np.arange(4 if len(shared.placed) == 1 else 1) * np.pi / 2
+            faced = (self.sides[side].facing(shared.placed, offset) for offset in offsets)
+            self._aspects[side, shared] = [Aspects.of(body, shared.turned) for body in faced]
+        return self._aspects[side, shared]
+
+
 class Prototypes:
     """Two motions are compared on the trackers that both have, as if neither had any other."""
 
     def __init__(self, weights: tuple[float, ...]) -> None:
-        self.bodies: list[Body] = []
+        self.taught: list[Shown] = []
         self._weights = np.array(weights)[:, None, None]
-        self._heights: list[float] = []
+        self._heights = np.zeros(0)
         self._members: dict[Trackers, list[int]] = defaultdict(list)
-        self._aspects: dict[tuple[int, Trackers], Aspects] = {}
         self._blocks: dict[tuple[int, Trackers], Aspects] = {}  # by their first member
 
     def add(self, body: Body) -> None:
-        """Its number is its place in `bodies`."""
-        number, own = len(self.bodies), Trackers(tuple(body.positions), tuple(body.turns))
-        self.bodies.append(body)
-        self._heights.append(_height(body))
-        self._members[own].append(number)
+        """Its number is its place in `taught`."""
+        own = Trackers(tuple(body.positions), tuple(body.turns))
+        self._members[own].append(len(self.taught))
+        self.taught.append(shown := Shown(body))
+        self._heights = np.append(self._heights, shown.height)
         for shared in own, Trackers(own.placed, ()):  # the usual views, so that none is awaited
-            self._seen_by(shared, number)
+            shown.aspects(0, shared)
 
-    def costs(self, body: Body, among: Collection[int] | None = None) -> np.ndarray:
+    def costs(self, shown: Shown, among: Collection[int] | None = None) -> np.ndarray:
         """[2, prototypes]: for the motion as it is, and mirrored.
 
         A prototype that shares no tracker with it, or is not `among` those wanted, is infinite.
         """
-        costs = np.full((2, len(self.bodies)), np.inf)
-        sides = body, body.mirrored()
+        costs = np.full((2, len(self.taught)), np.inf)
         for own, members in self._members.items():
             wanted = members if among is None else [m for m in members if m in among]
-            views = [own.shared_with(side) for side in sides]
+            views = [own.shared_with(side) for side in shown.sides]
             for shared in {view for view in views if view.placed and wanted}:
                 rows = [row for row, view in enumerate(views) if view == shared]
                 blocks = self._blocks_of(wanted, shared, keep=among is None)
-                for block, values in self._compare([sides[row] for row in rows], shared, blocks):
+                for block, values in self._compare(shown, rows, shared, blocks):
                     costs[np.ix_(rows, block)] = values
             if ("left_hand" in views[1].placed) != ("right_hand" in views[1].placed):
                 costs[1, wanted] *= ONE_HAND
         return costs
 
     def _compare(
-        self, sides: list[Body], shared: Trackers, blocks: Iterator[tuple[list[int], Aspects]]
+        self,
+        shown: Shown,
+        sides: list[int],
+        shared: Trackers,
+        blocks: Iterator[tuple[list[int], Aspects]],
     ) -> Iterator[tuple[list[int], np.ndarray]]:
         """Each block's members, and their costs [sides, members]."""
-        offsets = np.arange(4 if len(shared.placed) == 1 else 1) * np.pi / 2
-        faced = [side.facing(shared.placed, offset) for side in sides for offset in offsets]
-        shown = Aspects.joined([Aspects.of(body, shared.turned) for body in faced])
-        unexplained = UNEXPLAINED * np.array([[s.share_outside(shared.placed)] for s in sides]) ** 3
+        faced = Aspects.joined([its for side in sides for its in shown.aspects(side, shared)])
+        outside = np.array([[shown.sides[side].share_outside(shared.placed)] for side in sides])
         # Floors and people differ, so height only settles what a still posture leaves open.
-        rises = np.nan_to_num(np.abs(np.array(self._heights) - _height(sides[0])))
+        rises = np.fmax(np.abs(self._heights - shown.height), 0)
         for members, block in blocks:
-            apart, say = distances(shown, block)
+            apart, say = distances(faced, block)
             weights = self._weights * say
             costs = (weights * apart).sum(axis=0) / np.maximum(weights.sum(axis=0), 1.0)
             costs += (1 - say[1]) * HEIGHT * rises[members].clip(max=MAX_HEIGHT)
-            yield members, costs.reshape(len(sides), len(offsets), -1).min(axis=1) + unexplained
+            costs = costs.reshape(len(sides), -1, len(members)).min(axis=1)
+            yield members, costs + UNEXPLAINED * outside**3
 
     def _blocks_of(
         self, wanted: list[int], shared: Trackers, *, keep: bool
@@ -92,14 +109,8 @@ class Prototypes:
         for start in range(0, len(wanted), BLOCK):
             members, key = wanted[start : start + BLOCK], (wanted[start], shared)
             if key not in kept or len(kept[key].moves) < len(members):
-                kept[key] = Aspects.joined([self._seen_by(shared, member) for member in members])
+                kept[key] = Aspects.joined([self.taught[n].aspects(0, shared)[0] for n in members])
             yield members, kept[key]
-
-    def _seen_by(self, shared: Trackers, number: int) -> Aspects:
-        if (number, shared) not in self._aspects:
-            body = self.bodies[number].facing(shared.placed)
-            self._aspects[number, shared] = Aspects.of(body, shared.turned)
-        return self._aspects[number, shared]
 
 
 def _height(body: Body) -> float:

@@ -1,29 +1,39 @@
-"""Dynamic time warping of many pairs of sequences at once."""
+"""Pairing the frames of many pairs of sequences at once, from costs [n, m, pairs]."""
 
-from functools import lru_cache
-
+import numba
 import numpy as np
 
 
+@numba.njit(cache=True)
 def warp(costs: np.ndarray) -> np.ndarray:
-    """From the costs [n, m, ...] of matching two frames, those of the cheapest paths to each.
-
-    Cells on one anti-diagonal do not depend on each other, so the loop has only n + m steps.
-    """
-    n, m, *pairs = costs.shape
-    table = np.empty((n + 1, m + 1, *pairs), costs.dtype)
-    table[0] = table[:, 0] = np.inf
-    table[0, 0] = 0
-    table[1:, 1:] = costs
-    flat = table.reshape((n + 1) * (m + 1), -1)
-    for here, left, above, corner in _diagonals(n, m):
-        best, cells = np.minimum(flat[left], flat[above]), flat[here]
-        cells += np.minimum(best, flat[corner], out=best)
-    return table[1:, 1:]
+    """Dynamic time warping: each cost becomes that of the cheapest path to its two frames."""
+    for i in range(costs.shape[0]):
+        for j in range(not i, costs.shape[1]):
+            # On an edge, the one predecessor stands for all three.
+            cells, corner = costs[i, j], costs[max(i - 1, 0), max(j - 1, 0)]
+            left, above = costs[i, j - 1] if j else corner, costs[i - 1, j] if i else corner
+            for pair in range(len(cells)):
+                cells[pair] += _less(_less(left[pair], above[pair]), corner[pair])
+    return costs
 
 
-@lru_cache
-def _diagonals(n: int, m: int) -> list[list[slice]]:
-    """Each anti-diagonal of the flattened table, and its three sets of predecessors."""
-    ends = [(max(1, d - m) * m + d, min(n, d - 1) * m + d + 1) for d in range(2, n + m + 1)]
-    return [[slice(a - back, b - back, m) for back in (0, 1, m + 1, m + 2)] for a, b in ends]
+@numba.njit(cache=True)
+def nearest(costs: np.ndarray) -> np.ndarray:
+    """The mean cost from a frame of either sequence to the other's nearest."""
+    n, m, pairs = costs.shape
+    least, mean = np.full((n + m, pairs), np.inf, costs.dtype), np.zeros(pairs, costs.dtype)
+    for i in range(n):
+        for j in range(m):
+            cells, row, column = costs[i, j], least[i], least[n + j]
+            for pair in range(pairs):
+                row[pair] = _less(row[pair], cells[pair])
+                column[pair] = _less(column[pair], cells[pair])
+    for frame in range(n + m):
+        for pair in range(pairs):
+            mean[pair] += least[frame, pair] / (2 * n if frame < n else 2 * m)
+    return mean
+
+
+@numba.njit(cache=True)
+def _less(a: float, b: float) -> float:
+    return a if a < b else b  # noqa: FURB136 (Numba does not vectorise `min`)

@@ -50,6 +50,11 @@ class KeypointEncoder(Encoder):
         axes = [torch.linspace(-1, 1, count) for count in cells]
         self.register_buffer("grid", torch.cartesian_prod(*axes))
 
+    def calibrate(self, readings: Tensor) -> None:
+        """A ResNet gets its weights, which are downloaded the first time."""
+        if isinstance(first := self.convolutions[0], resnet.ResNet):
+            first.pretrain()
+
     def augment(self, readings: Tensor, jitter: float) -> Tensor:
         """Other light, noise and a slightly moved camera."""
         return augment_pictures(readings, lit=self.layout[2] == 3)

@@ -43,11 +43,14 @@ class ResNet(nn.Module):
         self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
         self.layer1 = nn.Sequential(_Block(64, 64), _Block(64, 64))
         self.layer2 = nn.Sequential(_Block(64, CHANNELS), _Block(CHANNELS, CHANNELS))
-        pretrained = _download()
-        self.load_state_dict({name: pretrained[name] for name in self.state_dict()})
         self.requires_grad_(False).eval()
         self.register_buffer("mean", torch.tensor(MEAN).view(3, 1, 1))
         self.register_buffer("deviation", torch.tensor(DEVIATION).view(3, 1, 1))
+
+    def pretrain(self) -> None:
+        """Take ImageNet's weights."""
+        pretrained, own = _download(), dict(self.named_buffers(recurse=False))
+        self.load_state_dict({n: pretrained[n] for n in self.state_dict() if n not in own} | own)
 
     def train(self, mode: bool = True) -> "ResNet":
         """Its batch statistics stay ImageNet's."""

@@ -1,0 +1,1 @@
+"""The processes of `mm bench live`, other than the stack."""
