@@ -165,7 +165,7 @@ class NearestDtw:
         """It has no test for a new motion."""
         shown, taught = self.frames(demonstration), np.stack(self.taught, axis=1)
         squares = (shown**2).sum(1)[:, None, None] + (taught**2).sum(2)
-        costs = warp(np.sqrt(np.abs(squares - 2 * np.tensordot(shown, taught, (1, 2)))))[-1, -1]
+        costs = warp(np.sqrt(np.abs(squares - 2 * np.tensordot(shown, taught, (1, 2)))))[-1]
         return Result.of(dict(zip(self._names, costs.tolist(), strict=True)), known=True)
 
 

@@ -3,8 +3,9 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,7 +40,7 @@ def joined(address: str) -> Iterator[None]:
             "give ray://HOST:10001."
         ) from None
     try:
-        with workers.using(_results):
+        with workers.using(_results), redirect_stdout(sys.stderr):  # where Ray tells of losses
             yield
     finally:
         ray.shutdown()

@@ -46,7 +46,7 @@ class Intake:
         self, rig: Rig, schedule: Schedule, sink: Sink, taps: "Mapping[str, Fault] | None" = None
     ) -> None:
         self.schedule, self._sink, self._taps = schedule, sink, taps or {}
-        self._decoders = {name: sensor.decoder() for name, sensor in rig.sensors.items()}
+        self._decoders = {name: sensor.quick_decoder() for name, sensor in rig.sensors.items()}
         self._since_tick: dict[str, tuple[np.ndarray, float] | None] = {}
 
     def arrive(self, name: str, message: Any, now: float, stamp: int = 0) -> None:

@@ -32,8 +32,9 @@ class Graph:
         try:
             session = open_session(graph, [CPU])
             self.shapes = {its.name: tuple(its.shape[1:]) for its in session.get_inputs()}
-            self._run: Run = _plain(session)
+            self._run = _by_batch(_plain(open_session(graph, [CPU], batch=1)), _plain(session))
             self._run(trial := _trial(session))
+            self._run(_doubled(trial))
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             raise InputError(
                 f"ONNX Runtime cannot load a graph of the bundle: {error}. "
@@ -62,13 +63,13 @@ class Bound:
     """Runs a batch of one in buffers that stay on the device, so that a tick allocates nothing."""
 
     def __init__(self, session: onnxruntime.InferenceSession, device: str, like: Inputs) -> None:
-        self._session, self._binding, self._plain = session, session.io_binding(), _plain(session)
+        self._session, self._binding = session, session.io_binding()
 
         def buffer(values: np.ndarray) -> onnxruntime.OrtValue:
             return onnxruntime.OrtValue.ortvalue_from_numpy(values.copy(), device, 0)
 
         self._inputs = {name: buffer(values) for name, values in like.items()}
-        self._outputs = [buffer(values) for values in self._plain(like)]
+        self._outputs = [buffer(values) for values in _plain(session)(like)]
         for name, value in self._inputs.items():
             self._binding.bind_ortvalue_input(name, value)
         for output, value in zip(session.get_outputs(), self._outputs, strict=True):
@@ -76,19 +77,24 @@ class Bound:
 
     def __call__(self, inputs: Inputs) -> list[np.ndarray]:
         """The outputs, in order."""
-        if any(len(values) != 1 or not values.size for values in inputs.values()):
-            return self._plain(inputs)
         for name, value in self._inputs.items():
             value.update_inplace(np.ascontiguousarray(inputs[name]))
         self._session.run_with_iobinding(self._binding)
         return [np.array(value.numpy()) for value in self._outputs]
 
 
-def open_session(graph: bytes, providers: list[object]) -> onnxruntime.InferenceSession:
-    """One whose threads never spin between ticks, which would starve the other nodes."""
+def open_session(
+    graph: bytes, providers: list[object], batch: int = 0
+) -> onnxruntime.InferenceSession:
+    """One whose threads never spin between ticks, which would starve the other nodes.
+
+    With a fixed `batch`, all arithmetic on shapes is done ahead: a third of a fusion's steps.
+    """
     options, allowed = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
     cores = int(allowed) if allowed.isdecimal() else len(os.sched_getaffinity(0))
     options.intra_op_num_threads = min(cores, MAX_THREADS) if len(graph) > HEAVY_BYTES else 1
+    if batch:
+        options.add_free_dimension_override_by_name("batch", batch)
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
 
@@ -96,6 +102,14 @@ def open_session(graph: bytes, providers: list[object]) -> onnxruntime.Inference
 def _plain(session: onnxruntime.InferenceSession) -> Run:
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: session.run(names, inputs)
+
+
+def _by_batch(one: Run, many: Run) -> Run:
+    return lambda inputs: (one if len(next(iter(inputs.values()))) == 1 else many)(inputs)
+
+
+def _doubled(inputs: Inputs) -> Inputs:
+    return {name: values.repeat(2, 0) for name, values in inputs.items()}
 
 
 def _trial(session: onnxruntime.InferenceSession) -> Inputs:
@@ -110,7 +124,7 @@ def _trial(session: onnxruntime.InferenceSession) -> Inputs:
 
 def _checked(run: Run, on_cpu: Run, trial: Inputs) -> Run:
     """The evidence was measured on a CPU, and holds only for what gives the same."""
-    for inputs in trial, {name: values.repeat(2, 0) for name, values in trial.items()}:
+    for inputs in trial, _doubled(trial):
         for got, wanted in zip(run(inputs), on_cpu(inputs), strict=True):
             apart = np.abs(got - wanted).max(initial=0)
             if not apart <= TOLERANCE * np.abs(wanted).max(initial=1):
@@ -143,4 +157,6 @@ def _on_cuda(graph: bytes, trial: Inputs) -> Run:
     session = open_session(graph, [(CUDA, {"use_tf32": 0}), CPU])  # TF32 would fail the check
     if session.get_providers()[0] != CUDA:  # it falls back with no more than a log line
         raise RuntimeError("CUDA or cuDNN is missing (pip install 'onnxruntime-gpu[cuda,cudnn]')")
-    return Bound(session, "cuda", trial)
+    if not all(values.size for values in trial.values()):  # there is no empty buffer on a GPU
+        return _plain(session)
+    return _by_batch(Bound(session, "cuda", trial), _plain(session))

@@ -63,7 +63,7 @@ class Hyperhots(Batch):
             pictures = np.zeros((len(rows), SIDE, SIDE, 3), np.uint8)
             _draw(self.games, rows, pictures)
             return pictures
-        sounds = np.zeros((len(rows), 4, SAMPLES), np.float32)
+        sounds = np.empty((len(rows), 4, SAMPLES), np.float32)
         _sound(self.games, rows, sounds)
         return sounds.swapaxes(1, 2)
 
@@ -172,11 +172,12 @@ def _draw(games: np.ndarray, rows: np.ndarray, pictures: np.ndarray) -> None:
 
 @numba.njit(cache=True, fastmath=True)
 def _sound(games: np.ndarray, rows: np.ndarray, sounds: np.ndarray) -> None:
+    sound = np.zeros(SAMPLES, np.float32)
     for index, row in enumerate(rows):
         game = games[row]
         places = (0, 210), (160, 210), (game.ship - 12, SHIP_Y), (game.ship + 12, SHIP_Y)
         for receiver, (x, y) in enumerate(places):
-            sound, loudest = sounds[index, receiver], np.float32(0)
+            heard, loudest = sounds[index, receiver], np.float32(0)
             for thing in range(SHOT + 1):
                 if game.state[thing]:
                     distance = math.hypot(game.x[thing] - x, game.y[thing] - y)
@@ -190,7 +191,7 @@ def _sound(games: np.ndarray, rows: np.ndarray, sounds: np.ndarray) -> None:
                 _fit(sound)
             for sample in range(SAMPLES):
                 whole = np.trunc(sound[sample] * np.float32(FULL_SCALE))
-                sound[sample] = whole * np.float32(1 / FULL_SCALE)
+                heard[sample], sound[sample] = whole * np.float32(1 / FULL_SCALE), 0
 
 
 @numba.njit(cache=True)

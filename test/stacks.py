@@ -1,10 +1,12 @@
 """Running the real stack in a test. Tests wait for what must happen; benchmarks time it."""
 
 import itertools
+import json
 import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 from mm_control.nodes.client import Client
 
@@ -39,6 +41,15 @@ class Stack:
 
         assert self.client.wait(PATIENCE, arrived), found
         return found
+
+
+def isolated(script, *arguments):
+    """What a script of this folder prints, which makes networks of its own."""
+    here = Path(__file__).parent
+    path = os.pathsep.join([str(here.parent / "benchmarks"), os.environ.get("PYTHONPATH", "")])
+    command = [sys.executable, here / script, *arguments]
+    variables = os.environ | {"PYTHONPATH": path.rstrip(os.pathsep)}
+    return json.loads(subprocess.check_output(command, env=variables, timeout=280))
 
 
 @contextmanager

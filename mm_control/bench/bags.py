@@ -49,7 +49,9 @@ def write(folder: Path, seconds: float, *, compressed: bool = False) -> None:
     bag, none = BagWriter(folder), np.zeros(0)
     for tick in range(round(seconds * RATE)):
         pixels, angles = np.roll(scene, tick, 1), np.sin([tick / 30, tick / 50])
-        image = make("sensor_msgs/Image", header, HEIGHT, WIDTH, "rgb8", 0, 3 * WIDTH, pixels.ravel())
+        image = make(
+            "sensor_msgs/Image", header, HEIGHT, WIDTH, "rgb8", 0, 3 * WIDTH, pixels.ravel()
+        )
         if compressed:
             jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
             image = make("sensor_msgs/CompressedImage", header, "jpeg", jpeg)

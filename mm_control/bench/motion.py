@@ -58,7 +58,8 @@ def _our_aspects(clip: Demonstration) -> list[list[np.ndarray]]:
     body = Body.of(clip)
     sides = (side.facing(tuple(side.positions)) for side in (body, body.mirrored()))
     aspects = (Aspects.of(side, tuple(side.turns)) for side in sides)
-    return [[x[:, 0, :-2].astype(float) for x in (a.path, a.direction, a.turning)] for a in aspects]
+    warped = ((its.path, its.direction, its.turning) for its in aspects)
+    return [[x.reshape(FRAMES, -1).astype(float) for x in side] for side in warped]
 
 
 def _positions(clip: Demonstration, frames: int = 0) -> list[list[np.ndarray]]:

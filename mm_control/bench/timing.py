@@ -74,7 +74,9 @@ def in_turns(cases: Mapping[str, Case], seconds: float) -> Iterator[tuple[str, C
         for name, case in cases.items():
             for side, make in zip(sides, (case.ours, case.baseline), strict=True):
                 side.submit(_prepare, make).result()
-            turns = [[s.submit(_turn, seconds / TURNS).result() for s in sides] for _ in range(TURNS)]
+            turns = [
+                [s.submit(_turn, seconds / TURNS).result() for s in sides] for _ in range(TURNS)
+            ]
             ours, baseline = zip(*turns, strict=True)
             yield name, Compared(Figures.of(ours, case.pieces), Figures.of(baseline))
 

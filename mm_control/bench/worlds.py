@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, cycle
+from multiprocessing.util import Finalize
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,7 @@ def _stock_metaworld() -> Callable[[], None]:
     task = tasks.train_classes["pick-place-v3"](render_mode="rgb_array", width=64, height=64)
     task.set_task(tasks.train_tasks[0])
     task.reset()
+    Finalize(None, task.close, exitpriority=0)  # or it is closed too late, with a traceback
     actions = cycle(np.random.default_rng(0).uniform(-1, 1, (1000, 4)))
 
     def step() -> None:

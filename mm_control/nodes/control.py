@@ -12,6 +12,8 @@ from mm_perception.nodes.teammates import TeamPerceptionNode
 class ControlNode(StackNode):
     """Says what the policy wants, trusted or not. The guard decides what comes of it."""
 
+    BY_EVENTS = True
+
     def __init__(self) -> None:
         super().__init__("control")
         provider = self.setting("provider", "auto", "auto, cpu or cuda")

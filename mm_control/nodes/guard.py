@@ -28,6 +28,8 @@ STOP_REPEATED, STOP_GIVEN_UP = 5.0, 10.0
 class GuardNode(LifecycleNodeMixin, StackNode):
     """A lifecycle node that is active unless disarmed: `arm` activates and `stop` deactivates."""
 
+    BY_EVENTS = True
+
     def __init__(self) -> None:
         StackNode.__init__(self, "guard")
         LifecycleNodeMixin.__init__(self)

@@ -63,6 +63,8 @@ class McapStorage:
                 channel = self.channels[number]
                 if topics is None:
                     yield time, channel, b""
+                elif channel.topic in topics and isinstance(file, io.BytesIO):  # with no copy
+                    yield time, channel, memoryview(file.getvalue())[file.tell() : at]
                 elif channel.topic in topics:
                     yield time, channel, file.read(length - _MESSAGE_HEAD.size)
             elif opcode in (_SCHEMA, _CHANNEL):

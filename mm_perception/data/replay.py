@@ -3,6 +3,7 @@
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from mm_perception.actions import ActionGroup
 from mm_perception.align import Realtime
 from mm_perception.data.episodes import Episodes
-from mm_perception.data.recording import Recording
+from mm_perception.data.recording import Message, Recording
 from mm_perception.errors import InputError, InvalidReadingError, check_known
 from mm_perception.intake import Intake, decode
 from mm_perception.kinds.sensor import Sensor
@@ -20,6 +21,7 @@ from mm_perception.limits import Limits
 from mm_perception.rig import Rig
 
 FILE_BYTES = 16 * 2**20  # of readings that are held before they are written
+AHEAD = 12  # messages
 MESSAGES_TRIED = 500  # for a sensor's first reading
 HELD_OUT_EVERY, HELD_OUT_TAIL = 6, 0.25  # episodes; or the share of a single one
 STREAMED = 0.25  # seconds: a trajectory this short is one command of a stream
@@ -173,7 +175,9 @@ class _Commands:
             else:
                 self._points = [(began, joints), *((began + after, to) for after, to in points)]
         times, values = zip(*self._points, strict=True)
-        found = np.array([np.interp(time + self._period, times, x) for x in np.transpose(values)])
+        found = values[0]
+        if len(values) > 1:
+            found = np.array([np.interp(time + self._period, times, x) for x in np.array(values).T])
         return np.where(np.isnan(found), joints, found)
 
 
@@ -197,7 +201,7 @@ def _ticks(
     def snapshots() -> Iterator[tuple[float, dict[str, np.ndarray]]]:
         intake, now = Intake(rig, Realtime(rig, 0.0), latest), 0.0
         topics = {topic for topic, _ in sensors} | {*commanded.values()}
-        for message in recording.messages(episode, topics):
+        for message in _read_ahead(recording.messages(episode, topics)):
             while (due := max(intake.schedule.due(), now)) < message.time:
                 intake.tick(now := due)
                 yield due, dict(latest.readings)
@@ -229,6 +233,24 @@ def _ticks(
             tick, sent = tick + 1, action
         else:
             tick = 0
+
+
+def _read_ahead(messages: Iterator[Message]) -> Iterator[Message]:
+    """Another thread reads, checks and unpacks the next few meanwhile."""
+    held = [messages]
+    del messages
+    with ThreadPoolExecutor(1) as thread:
+
+        def more() -> list[Message]:
+            return list(islice(held[0], AHEAD))
+
+        try:
+            coming = thread.submit(more)
+            while batch := coming.result():
+                coming = thread.submit(more)
+                yield from batch
+        finally:
+            thread.submit(held.clear)  # SQLite must be closed by the thread that opened it
 
 
 def as_episodes(rows: list[Row], rig: Rig) -> Episodes:

@@ -69,7 +69,7 @@ class Run:
 
 def _differs(first: np.ndarray, reading: np.ndarray, tolerance: float) -> bool:
     if tolerance:
-        return bool(np.abs(first - reading).max() > tolerance)
+        return bool(np.count_nonzero(np.abs(first - reading) > tolerance))
     return first.tobytes() != reading.tobytes()
 
 

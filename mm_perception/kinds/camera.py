@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.kinds.images import DEFAULT_SIZE, ImageSensor, decompress, raw_pixels
+from mm_perception.kinds.sensor import Decoder
 
 # ROS encoding: sample type, samples a pixel, and OpenCV's conversion. OpenCV names a Bayer
 # pattern after its second row.
@@ -69,15 +70,19 @@ class Camera(ImageSensor):
             (height // self.pool[1], width // self.pool[0], 1) if self.pool else (height, width, 3)
         )
 
-    def decode(self, message: Any) -> np.ndarray:
-        """The picture in an Image or a CompressedImage."""
+    def quick_decoder(self) -> Decoder:
+        """A JPEG is unpacked at a half, a quarter or an eighth of its size, if that is enough."""
+        return lambda message, _: self.decode(message, least=self.size)
+
+    def decode(self, message: Any, least: tuple[int, int] | None = None) -> np.ndarray:
+        """The picture in an Image or a CompressedImage. See `decompress`."""
         if not hasattr(message, "encoding"):
             if "compressedDepth" in message.format:
                 raise InvalidReadingError("it is compressedDepth; give the sensor `kind: depth`")
             import cv2
 
             data = np.frombuffer(message.data, np.uint8)
-            return cv2.cvtColor(decompress(data, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+            return cv2.cvtColor(decompress(data, cv2.IMREAD_COLOR, least), cv2.COLOR_BGR2RGB)
         if message.encoding not in ENCODINGS:
             raise InvalidReadingError(
                 f"its encoding {message.encoding!r:.40} is none of {', '.join(ENCODINGS)}; "

@@ -44,10 +44,7 @@ class ImageSensor(Sensor):
         if (height, width) == (our_height, our_width):
             return picture
         check_size(width, height)
-        if (
-            height < our_height
-            or abs(width / height * our_height / our_width - 1) > ASPECT_TOLERANCE
-        ):
+        if not _fits((width, height), (our_width, our_height)):
             raise InvalidReadingError(
                 f"a {width}x{height} picture does not shrink to the rig's {our_width}x{our_height}"
             )
@@ -86,8 +83,17 @@ def raw_pixels(message: Any, dtype: str, channels: int) -> np.ndarray:
     return rows.view(kind).reshape(height, width, channels)
 
 
-def decompress(data: np.ndarray, flags: int) -> np.ndarray:
-    """The pixels of a JPEG or PNG, as `cv2.imdecode` gives them."""
+def _fits(size: tuple[int, int], smaller: tuple[int, int]) -> bool:
+    """Whether a picture of one width and height shrinks to the other."""
+    aspect = size[0] / size[1] * smaller[1] / smaller[0]
+    return size[1] >= smaller[1] and abs(aspect - 1) <= ASPECT_TOLERANCE
+
+
+def decompress(data: np.ndarray, flags: int, least: tuple[int, int] | None = None) -> np.ndarray:
+    """The pixels of a JPEG or PNG, as `cv2.imdecode` gives them.
+
+    A colour JPEG that is to be shrunk to the size `least` may come out smaller already.
+    """
     import cv2
     from PIL import Image
 
@@ -95,6 +101,11 @@ def decompress(data: np.ndarray, flags: int) -> np.ndarray:
         with Image.open(io.BytesIO(data.tobytes()), formats=["JPEG", "PNG"]) as header:
             check_size(*header.size)  # before a few bytes unpack to gigabytes
             is_cut = header.format == "JPEG" and b"\xff\xd9" not in data[-4096:].tobytes()
+            for times in (8, 4, 2) if header.format == "JPEG" else ():
+                (width, right), (height, below) = (divmod(side, times) for side in header.size)
+                if least and height and not (right or below) and _fits((width, height), least):
+                    flags = getattr(cv2, f"IMREAD_REDUCED_COLOR_{times}")
+                    break
         picture = None if is_cut else cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     except (OSError, Image.DecompressionBombError, cv2.error):
         picture = None

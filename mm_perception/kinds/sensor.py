@@ -71,6 +71,10 @@ class Sensor(Section):
         """A new decoder for one stream of messages. It raises InvalidReadingError."""
         return lambda message, _: self.decode(message)
 
+    def quick_decoder(self) -> Decoder:
+        """The same for readings that will only be preprocessed, and may lack what that drops."""
+        return self.decoder()
+
     def decode(self, message: Any) -> np.ndarray:
         """The reading in a message, for the kinds that have one in each."""
         raise NotImplementedError

@@ -11,13 +11,13 @@ Each distance is a root mean square, scaled to be about 1 between unrelated moti
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from mm_perception.motion.body import SAMPLES, Body, lengths
-from mm_perception.motion.warping import nearest, warp
+from mm_perception.motion.warping import squares, warp
 
 FRAMES = 32
 BY_DISTANCE = 0.6  # frames are spread this much by the way travelled, and the rest by time
@@ -31,7 +31,7 @@ _SLOPES = SAMPLES * np.gradient(np.eye(SAMPLES), axis=0)
 
 
 class Aspects(NamedTuple):
-    """Motions of the same trackers: four arrays [FRAMES, motions, values], and two [motions]."""
+    """Motions of the same trackers: four arrays [FRAMES, points, 3, motions], and two [motions]."""
 
     posture: np.ndarray
     path: np.ndarray
@@ -69,45 +69,35 @@ class Aspects(NamedTuple):
         )
         shares = body.moves(), (LEVER * _rms(turning) / (spread + 0.02)) ** 2
         return cls(
-            *map(_extended, frames),
+            *(values.reshape(FRAMES, -1, 3, 1).astype(np.float32) for values in frames),
             *(np.array([min(share, 1.0)]) for share in shares),
         )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """All the motions of these."""
-        fields = zip(*parts, strict=True)
-        return cls(*(np.concatenate(field, axis=min(field[0].ndim - 1, 1)) for field in fields))
+        return cls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
 def distances(shown: Aspects, taught: Aspects) -> tuple[np.ndarray, np.ndarray]:
     """Each aspect's distance and how much it has to say, both [5, shown, taught]."""
-    squares = np.zeros((5, len(shown.moves), len(taught.moves)), np.float32)
+    apart = np.zeros((5, len(shown.moves), len(taught.moves)), np.float32)
     for row, ours, theirs in zip((0, 1, 2, 4), shown, taught, strict=False):
-        for motion, costs in enumerate(_squares(ours, theirs) if ours.size else ()):
+        for motion in range(len(shown.moves) if ours.size else 0):
+            costs = squares(np.ascontiguousarray(ours[..., motion]), theirs)
             if row in (0, 2):
-                squares[row and 3, motion] = nearest(costs)
+                apart[row and 3, motion] = _nearest(costs)
             if row:
-                squares[row, motion] = warp(costs)[-1, -1] / FRAMES
+                apart[row, motion] = warp(costs)[-1] / FRAMES
     moves = np.maximum.outer(shown.moves, taught.moves)
-    squares[0] *= (1 + EXACTING * (1 - moves)) ** 2
+    apart[0] *= (1 + EXACTING * (1 - moves)) ** 2
     posed = np.full_like(moves, bool(shown.posture.size))
     say = np.array([posed, moves, moves, moves, np.maximum.outer(shown.turns, taught.turns)])
-    return np.sqrt(np.maximum(squares, 0)) / UNRELATED[:, None, None], say
+    return np.sqrt(apart) / UNRELATED[:, None, None], say
 
 
-def _squares(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
-    """For each of a's motions, squared distances [its frames, b's frames, b's motions]."""
-    right = b.reshape(-1, b.shape[2]).T
-    for left in np.concatenate([-2 * a[..., :-2], a[..., :-3:-1]], 2).swapaxes(0, 1):
-        yield (left @ right).reshape(FRAMES, FRAMES, -1)
-
-
-def _extended(frames: np.ndarray) -> np.ndarray:
-    """[FRAMES, 1, values], which end in 1 and their squared length: a distance is one product."""
-    values = frames.reshape(FRAMES, -1)
-    more = [np.ones((FRAMES, 1)), lengths(values) ** 2] if values.size else []
-    return np.concatenate([values, *more], 1, dtype=np.float32)[:, None]
+def _nearest(costs: np.ndarray) -> np.ndarray:
+    return (costs.min(axis=0).sum(axis=0) + costs.min(axis=1).sum(axis=0)) / (2 * FRAMES)
 
 
 def _rms(frames: np.ndarray) -> float:

@@ -44,7 +44,8 @@ class Body:
         turned = [tracker for tracker in TRACKERS if tracker in demonstration.orientations]
         columns = np.hstack([*points, *(demonstration.orientations[t] for t in turned)])
         sampled = interpolate(fine, times, columns).reshape(SAMPLES, -1, columns.shape[1])
-        smooth, count = _KERNEL @ sampled.mean(axis=1), 3 * len(points)
+        halves = np.array_split(sampled.mean(axis=1), 2, axis=1)  # too small for BLAS's threads
+        smooth, count = np.hstack([_KERNEL @ half for half in halves]), 3 * len(points)
         quaternions = smooth[:, count:].reshape(SAMPLES, len(turned), 4)
         mean = quaternions.mean(axis=0)
         turns = rotations.turns(quaternions, mean / (lengths(mean) + 1e-9))

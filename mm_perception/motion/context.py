@@ -1,10 +1,13 @@
 """What was held and where (thesis, section 4.1.2), and how much each concept cares (4.2.2)."""
 
 import unicodedata
-from collections import Counter
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
+
+import numpy as np
 
 from mm_perception.motion.demonstration import Demonstration
 
@@ -30,15 +33,6 @@ class Context:
             objects = {"any": dict(held)}  # the larger share comes later, and wins
         return cls(objects, _shares(demonstration.location))
 
-    def distances(self, other: Self) -> tuple[float, float]:
-        """Of the objects and of the location, from 0 to 1. What either side does not say is 0."""
-        objects, shared = 0.0, 0
-        for channel, shares in self.objects.items():
-            if channel in other.objects:
-                objects, shared = objects + _distance(shares, other.objects[channel]), shared + 1
-        located = self.location and other.location
-        return objects / (shared or 1), _distance(self.location, other.location) if located else 0.0
-
     def likeliest(self) -> tuple[object, object]:
         """The likeliest object of every channel, and the likeliest location; None if not told."""
         objects = {channel: _top(shares) for channel, shares in self.objects.items() if shares}
@@ -62,10 +56,69 @@ class Weights:
                 self.factors[part] = min(self.factors[part] * (1 + change), MAX_GROWTH)
         self._earlier.append(likeliest)
 
-    def cost(self, first: tuple[float, float], a: Context, b: Context) -> float:
-        """The context's terms of equation 4.3, given the first k_rho and k_lambda."""
-        objects, location = a.distances(b)
-        return first[0] * self.factors[0] * objects + first[1] * self.factors[1] * location
+
+class _Channel:
+    """The shares that the prototypes have of one thing, such as the location."""
+
+    def __init__(self) -> None:
+        self._sums: tuple[array, array] = array("q"), array("d")  # prototypes, and their values
+        self._shares: dict[str, tuple[array, array]] = defaultdict(lambda: (array("q"), array("d")))
+
+    def add(self, number: int, shares: Shares) -> None:
+        kept = [self._sums, *(self._shares[name] for name in shares)]
+        for (numbers, values), value in zip(
+            kept, [sum(shares.values()), *shares.values()], strict=True
+        ):
+            numbers.append(number)
+            values.append(value)
+
+    def distances(self, shares: Shares, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The prototypes that have it, and the total variation to each, from 0 to 1.
+
+        Shares that sum to more than 1 count in proportion to that sum.
+        """
+        shared = np.zeros(count)
+        for name in filter(self._shares.__contains__, shares):
+            numbers, values = map(np.array, self._shares[name])
+            shared[numbers] += np.minimum(values, shares[name])
+        numbers, sums = map(np.array, self._sums)
+        most = np.maximum(sums, sum(shares.values()))
+        return numbers, (most - shared[numbers]) / np.maximum(most, 1)
+
+
+class Contexts:
+    """Those of all prototypes, which are numbered as they are added."""
+
+    def __init__(self, objects: float, location: float) -> None:
+        self.taught: list[Context] = []
+        self._first, self._factors = np.array([objects, location]), np.zeros((0, 2))  # of k
+        self._objects, self._location = defaultdict[str, _Channel](_Channel), _Channel()
+        self._concepts: dict[str, tuple[Weights, list[int]]] = defaultdict(lambda: (Weights(), []))
+
+    def add(self, name: str, context: Context) -> None:
+        """A prototype of this concept, whose weights adapt to it."""
+        (weights, members), number = self._concepts[name], len(self.taught)
+        self.taught.append(context)
+        members.append(number)
+        weights.adapt(context)
+        self._factors = np.vstack([self._factors, self._first])
+        self._factors[members] = self._first * weights.factors
+        for channel, shares in context.objects.items():
+            self._objects[channel].add(number, shares)
+        if context.location:
+            self._location.add(number, context.location)
+
+    def costs(self, context: Context) -> np.ndarray:
+        """The context's terms of equation 4.3, for each. What either side does not say costs 0."""
+        objects, channels, location = np.zeros((3, count := len(self.taught)))
+        for channel in filter(self._objects.__contains__, context.objects):
+            numbers, distances = self._objects[channel].distances(context.objects[channel], count)
+            objects[numbers] += distances
+            channels[numbers] += 1
+        if context.location:
+            numbers, distances = self._location.distances(context.location, count)
+            location[numbers] = distances
+        return self._factors[:, 0] * objects / channels.clip(1) + self._factors[:, 1] * location
 
 
 def _shares(names: Sequence[str]) -> Shares:
@@ -77,13 +130,3 @@ def _shares(names: Sequence[str]) -> Shares:
 
 def _top(shares: Shares) -> str:
     return max(sorted(shares), key=shares.__getitem__)
-
-
-def _distance(a: Shares, b: Shares) -> float:
-    """Total variation, for shares that sum to 1 or less; for others, in proportion to the sum."""
-    if a == b:
-        return 0.0
-    most, shared = max(sum(a.values()), sum(b.values())), 0.0
-    for name, share in a.items():
-        shared += min(share, b.get(name, 0))
-    return (most - shared) / most if most > 1 else most - shared

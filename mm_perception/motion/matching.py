@@ -11,13 +11,12 @@ than they imitate others, so the tolerance is narrower for someone who stands as
 """
 
 import statistics
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from mm_perception.motion.body import Body, lengths
-from mm_perception.motion.context import Context, Weights
+from mm_perception.motion.context import Context, Contexts
 from mm_perception.motion.demonstration import Demonstration
 from mm_perception.motion.prototypes import Prototypes, Shown
 from mm_perception.motion.recogniser import Result
@@ -63,19 +62,17 @@ class Matcher:
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings or Settings()
         self._prototypes = Prototypes(self._settings.weights)
-        self._names: list[str] = []  # these three have one entry for each prototype
-        self._contexts: list[Context] = []
+        self._names: list[str] = []  # of each prototype
+        self._contexts = Contexts(self._settings.objects, self._settings.location)
         self._stances = np.zeros((0, 3))
-        self._weights: dict[str, Weights] = defaultdict(Weights)
 
     def learn(self, name: str, demonstration: Demonstration) -> None:
         """Start a concept, or add a prototype to it."""
         body, context = Body.of(demonstration), Context.of(demonstration, either_hand=True)
         self._prototypes.add(body)
         self._names.append(name)
-        self._contexts.append(context)
+        self._contexts.add(name, context)
         self._stances = np.vstack([self._stances, body.stance()])
-        self._weights[name].adapt(context)
 
     def recognize(self, demonstration: Demonstration) -> Result:
         """Rank the concepts, and name the best unless the motion is new."""
@@ -108,21 +105,13 @@ class Matcher:
         return Match(by_name, float(misfit), self._strangeness(body) * body.moves())
 
     def _costs(self, shown: Shown, context: Context, among: set[int] | None = None) -> np.ndarray:
-        costs = self._prototypes.costs(shown, among)
-        if context.objects or context.location:
-            first = self._settings.objects, self._settings.location
-            numbers = list(range(len(self._names)) if among is None else among)
-            costs[:, numbers] += [
-                self._weights[self._names[n]].cost(first, context, self._contexts[n])
-                for n in numbers
-            ]
-        return costs
+        return self._prototypes.costs(shown, among) + self._contexts.costs(context)
 
     def _around(self, best: int, costs: np.ndarray) -> np.ndarray:
         """What the best prototype costs as each of its closest rivals."""
         rivals = [n for n in np.argsort(costs).tolist() if self._names[n] != self._names[best]]
         return self._costs(
-            self._prototypes.taught[best], self._contexts[best], set(rivals[:RIVALS])
+            self._prototypes.taught[best], self._contexts.taught[best], set(rivals[:RIVALS])
         )
 
     def _strangeness(self, body: Body) -> float:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mm_perception.motion.body import Body
-from mm_perception.motion.context import Context, Weights
+from mm_perception.motion.context import Context, Contexts
 from mm_perception.motion.demonstration import Demonstration
 from mm_perception.motion.primitives import Primitives, segments
 from mm_perception.motion.recogniser import Result
@@ -44,10 +44,9 @@ class Omcl:
         self._primitives: dict[str, Primitives] = defaultdict(
             lambda: Primitives(settings.bandwidth, settings.reach)
         )
-        self._names: list[str] = []  # these three lists have one entry for each prototype
+        self._names: list[str] = []  # these two lists have one entry for each prototype
         self._sequences: list[dict[str, list[int]]] = []
-        self._contexts: list[Context] = []
-        self._weights: dict[str, Weights] = defaultdict(Weights)
+        self._contexts = Contexts(settings.objects, settings.location)
 
     def learn(self, name: str, demonstration: Demonstration) -> None:
         """Update the primitives, and then describe the demonstration by them."""
@@ -57,17 +56,15 @@ class Omcl:
                 self._primitives[tracker].update(segment)
         self._names.append(name)
         self._sequences.append(self._labelled(tracks))
-        self._contexts.append(context)
-        self._weights[name].adapt(context)
+        self._contexts.add(name, context)
 
     def recognize(self, demonstration: Demonstration) -> Result:
         """Rank the concepts, and name the best unless the motion is new."""
         tracks, context = _segmented(demonstration), Context.of(demonstration)
-        first = self._settings.objects, self._settings.location
-        motion = self._motion_costs(self._labelled(tracks))
+        total = self._motion_costs(self._labelled(tracks)) + self._contexts.costs(context)
         terms = defaultdict(list)
-        for name, cost, taught in zip(self._names, motion.tolist(), self._contexts, strict=True):
-            terms[name].append(cost + self._weights[name].cost(first, context, taught))
+        for name, cost in zip(self._names, total.tolist(), strict=True):
+            terms[name].append(cost)
         costs = {name: sum(each) / len(each) for name, each in terms.items()}
         best, *others = sorted(costs.values())
         if not others:
@@ -91,8 +88,8 @@ class Omcl:
             padded = np.array(
                 [labels + [-2] * (lengths.max() + 1 - len(labels)) for labels in theirs]
             )
-            table = warp(np.not_equal.outer(ours, padded.T).astype(float))
-            ends = table[-1, lengths - 1, np.arange(len(theirs))]
+            last = warp(np.not_equal.outer(ours, padded.T).astype(np.float32, "C"))
+            ends = last[lengths - 1, np.arange(len(theirs))]
             total += np.where(lengths, ends / np.maximum(lengths, len(ours)), 0)
             shared += lengths > 0
         return np.where(shared, total / np.maximum(shared, 1), 1.0)

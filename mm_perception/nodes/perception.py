@@ -41,6 +41,8 @@ class Listener(Protocol):
 class PerceptionNode(StackNode):
     """Ages readings by the steady clock, or by `/clock` when that is someone else's simulator's."""
 
+    BY_EVENTS = True
+
     def __init__(self, listener: Listener | None = None) -> None:
         super().__init__("perception")
         provider = self.setting("provider", "auto", "auto, cpu or cuda")

@@ -15,6 +15,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.experimental import EventsExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -44,6 +45,10 @@ class Report:
 
 class StackNode(Node):
     """A node whose deadlines go by `time.monotonic`, so that they hold when `/clock` stops."""
+
+    # Whether it runs on rclpy's events executor, which wakes in a third of the time. That one takes
+    # no guard conditions.
+    BY_EVENTS = False
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -127,7 +132,8 @@ def run(make: Callable[[], Sequence[StackNode]]) -> NoReturn:
 
 
 def _spin(nodes: Sequence[StackNode], interrupted: Callable[[], bool]) -> int:
-    executor = SingleThreadedExecutor()
+    quick = all(node.BY_EVENTS for node in nodes)
+    executor = EventsExecutor() if quick else SingleThreadedExecutor()
     for node in nodes:
         executor.add_node(node)
     try:
@@ -145,4 +151,6 @@ def _spin(nodes: Sequence[StackNode], interrupted: Callable[[], bool]) -> int:
     finally:
         for node in nodes:
             node.finish()
+        executor.shutdown()
+        for node in nodes:
             node.destroy_node()

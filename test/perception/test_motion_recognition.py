@@ -218,4 +218,4 @@ def test_warping_agrees_with_the_textbook_recurrence(n, m):
         table[i + 1, j + 1] = costs[i, j] + np.min(
             [table[i, j], table[i + 1, j], table[i, j + 1]], 0
         )
-    assert warp(costs.copy()) == pytest.approx(table[1:, 1:])
+    assert warp(costs) == pytest.approx(table[-1, 1:])

@@ -1,0 +1,28 @@
+"""That `mm bench` runs each kind of case. What the figures are is not for a test to say."""
+
+import json
+
+import pytest
+
+
+def figures(mm, *cases):
+    done = mm("bench", *cases, "--seconds", "0.2", "--json")
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    for its in found.values():
+        assert 0 < its["ours"] <= its["ours_p99"]
+        assert 0 < its["baseline"] <= its["baseline_p99"]
+        assert its["ours_memory"] > 10**7
+    return found
+
+
+@pytest.mark.yielding
+def test_it_times_cases_beside_their_baselines(mm):
+    cases = "agent-small-smuco", "batch-hear-see", "motion-same-model", "bags-jpeg"
+    assert tuple(figures(mm, *cases)) == cases
+
+
+def test_an_unknown_case_is_refused_with_the_known_ones(mm):
+    done = mm("bench", "lvie")
+    assert done.returncode == 2
+    assert "live-64x64" in done.stderr

@@ -1,0 +1,69 @@
+"""Sweeps, the same jobs on a real Ray cluster, and a stack on two machines."""
+
+import numpy as np
+import pytest
+from stacks import isolated
+from toys import toy_arrays
+
+from mm_control.cluster import joined
+from mm_control.learn import sweeps
+from mm_perception.bundle import Bundle
+from mm_perception.errors import InputError
+
+
+def test_a_sweep_names_each_combination():
+    assert sweeps.combinations(["seed=0, 1", "policy.sensors=[a,b],c"]) == {
+        "seed-0_policy.sensors-a-b": ["seed=0", "policy.sensors=[a,b]"],
+        "seed-0_policy.sensors-c": ["seed=0", "policy.sensors=c"],
+        "seed-1_policy.sensors-a-b": ["seed=1", "policy.sensors=[a,b]"],
+        "seed-1_policy.sensors-c": ["seed=1", "policy.sensors=c"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["seed"], "as KEY=A,B"),
+        (["seed=0", "seed=1"], "seed twice"),
+        (["seed=0,0"], "a value twice"),
+        ([f"{key}=0,1,2,3,4,5,6" for key in "abc"], "343 runs"),
+    ],
+)
+def test_a_bad_sweep_is_refused(words, message):
+    with pytest.raises(InputError, match=message):
+        sweeps.combinations(words)
+
+
+def test_a_sweep_is_checked_whole_and_keeps_its_finished_runs(mm, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    np.savez(tmp_path / "toy.npz", **toy_arrays())
+    train = "train", "arrays", "--data", "toy.npz", "policy.steps=2", "--out", "all", "--sweep"
+    assert mm(*train, "fusion.method=concat,nonsense").returncode == 2
+    assert not (tmp_path / "all").exists()
+    assert mm(*train, "fusion.method=concat").returncode == 0
+    written = (first := tmp_path / "all/fusion.method-concat/bundle.json").stat().st_mtime_ns
+    assert "fusion.method-gmc " in mm(*train, "fusion.method=concat,gmc").stdout
+    assert first.stat().st_mtime_ns == written
+    assert Bundle.load(tmp_path / "all/fusion.method-gmc").recipe["fusion"]["method"] == "gmc"
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.1:port"])
+def test_an_address_without_a_port_is_refused(address):
+    with pytest.raises(InputError, match="ray start --head"), joined(address):
+        pass
+
+
+def test_two_ray_nodes_give_the_local_results_though_a_worker_is_killed(tmp_path):
+    found = isolated("two_ray_nodes.py", tmp_path)
+    assert (found["nodes"], found["killed"]) == (2, True)
+    assert "No Ray cluster answers" in found["refused"]
+    for kind in "scores", "episodes", "sweep":
+        assert found["cluster"][kind] == found["local"][kind], kind
+
+
+@pytest.mark.realtime
+def test_the_robots_guard_stops_it_when_the_link_to_its_computer_is_late_or_cut():
+    found = isolated("two_machines.py")
+    assert all(found[phase] for phase in ("sound", "lossy", "prompt again", "mended")), found
+    assert found["cut"] == [True, "no action for 0.15 s"]
+    assert found["late"][0], found
