@@ -20,7 +20,7 @@ from mm_perception.rig import Rig
 class Concat(Method):
     """One network on the joined features. It is twice as wide as an expert, to match their size."""
 
-    NEEDS_OPTIONAL, LEARNS_FROM_SUBSETS = False, True
+    NEEDS_OPTIONAL = False
 
     class Options(method.Options):
         """With `dropout` it trains on sensor subsets, and is told which sensors are present."""

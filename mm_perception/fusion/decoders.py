@@ -79,7 +79,7 @@ class Decoder(nn.Module):
                     -1
                 )
             )
-        return NOMINAL * (made - wanted).square().mean(-1)
+        return NOMINAL * functional.mse_loss(made, wanted, reduction="none").mean(-1)
 
     def forward(self, code: Tensor) -> Tensor:
         """The newest preprocessed readings, within the range that was seen."""

@@ -48,7 +48,7 @@ class Tick(NamedTuple):
 class F2C(Method):
     """Inverse-variance fusion, with or without memory."""
 
-    NEEDS_OPTIONAL = False
+    NEEDS_OPTIONAL = READS_STATES = False
 
     class Options(method.Options):
         """With `memory`, the carry is the last z and a flag that says there is one."""

@@ -58,6 +58,13 @@ def tune_process() -> None:
         ctypes.CDLL(None).mallopt(setting, size)
 
 
+def _seed(seed: int) -> None:
+    """`torch.manual_seed` takes milliseconds over the devices that are not there."""
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(seed)
+
+
 class Fit:
     """Minimises a model's named losses with AdamW, on one cosine schedule of `steps` steps.
 
@@ -85,21 +92,21 @@ class Fit:
     ) -> None:
         """Train up to step `until`. `losses` draws a batch, with torch's random numbers."""
         tune_process()
-        self._model.train()
+        parameters = list(self._model.train().parameters())
         saved_at, unproven = time.monotonic(), None if self.step else self._snapshot()
         while self.step < until:
-            torch.manual_seed(int(np.random.default_rng([self._seed, self.step]).integers(2**62)))
+            _seed(int(np.random.default_rng([self._seed, self.step]).integers(2**62)))
             done = (self.step + 1) / self._steps
             scale = min(done / WARM_UP, 1) * (1 + math.cos(math.pi * self.step / self._steps)) / 2
             self._optimiser.param_groups[0]["lr"] = self._rate * scale
             terms = losses()
             self._optimiser.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
-            norm = nn.utils.clip_grad_norm_(
-                self._model.parameters(), LARGEST_GRADIENT, foreach=True
-            )
-            if not norm.isfinite():
+            gradients = [its.grad for its in parameters if its.grad is not None]
+            if not (norm := nn.utils.get_total_norm(gradients, foreach=True)).isfinite():
                 raise self._divergence(terms)
+            if norm > LARGEST_GRADIENT:
+                nn.utils.clip_grads_with_norm_(parameters, LARGEST_GRADIENT, norm, foreach=True)
             if unproven:  # only now is it known to give a finite loss
                 self._save(unproven)
                 unproven = None

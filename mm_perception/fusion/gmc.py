@@ -37,8 +37,6 @@ SCALE = 5.0  # the logarithm of about twice a batch
 class GMC(Method):
     """Contrastive alignment of each part with the whole."""
 
-    LEARNS_FROM_SUBSETS = True
-
     class Options(method.Options):
         """See the module's docstring."""
 

@@ -67,7 +67,7 @@ class Method(nn.Module):
 
     Options: ClassVar[type[Options]] = Options
     NEEDS_OPTIONAL = True  # whether it is of no use when every sensor is required
-    LEARNS_FROM_SUBSETS = False  # whether its own loss needs `Batch.states` beyond the complete one
+    READS_STATES = True  # whether its own loss needs `Batch.states`
     spread = 1.0  # what brings a state's numbers to a size of about 1
     carry_size = 0  # of the fusion's own memory
     window = 1  # ticks that training unrolls
@@ -269,9 +269,9 @@ class Method(nn.Module):
         present, sent = present[self.lead :], sent[self.lead :]
         subsets = self._subsets().to(sent.device)
         masks = self._masks(subsets, sent.shape[1])
-        if only_losses and not self.LEARNS_FROM_SUBSETS:
-            masks = masks[:1]
-        latents = self._follow(features, masks, present, sent)
+        latents = sent[:0]
+        if self.READS_STATES or not only_losses:
+            latents = self._follow(features, masks, present, sent)
         states, losses = latents[..., : self.options.latent], Losses()
         if self.has_loss:
             targets = zip(self.decoders, self.optional, strict=False)

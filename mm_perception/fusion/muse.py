@@ -38,6 +38,8 @@ RHO = 0.2
 class MUSE(Method):
     """A hierarchy of VAEs."""
 
+    READS_STATES = False
+
     class Options(method.Options):
         """See the module's docstring."""
 

@@ -15,6 +15,8 @@ from mm_perception.rig import Rig
 class Vaes(Method):
     """All sensors' VAEs have one latent space."""
 
+    READS_STATES = False
+
     def __init__(self, rig: Rig, options: Any) -> None:
         super().__init__(rig, options)
         self.experts = self.sensor_experts(options.latent)
