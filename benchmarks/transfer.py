@@ -4,15 +4,19 @@ Each row is `mm train` with its words, and then `mm eval --no-guard`; for Metawo
 evidence serves. A finished run is kept.
 """
 
+from pathlib import Path
+
 import runs
+from matplotlib.figure import Figure
 from runs import Row, Scores
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mm_control import evaluation
 from mm_control.conditions import conditions
 from mm_perception.bundle import Bundle
 
 EPISODES = {"pendulum": 2000, "hyperhot": 1000, "gymnasium": 100}
-FROZEN = "hyperhot-gmc"
+FROZEN = "hyperhot-gmc rig.sensors.image.pool=[2,8]"
 TASKS = ("pick-place", "push", "hammer", "box-close", "peg-unplug-side", "basketball")
 
 
@@ -62,5 +66,23 @@ def scores(bundle: Bundle) -> Scores:
     return {key: score.mean for key, score in found.items()}
 
 
+def draw(curves: Path, out: Path) -> None:
+    """The learning curve of a run from rewards, beside that of its blind baseline."""
+    figure = Figure((6, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for name, label in ("model", "cameras, each missing half the time"), ("blind", "blind"):
+        (folder,) = curves.glob(f"*/{name}-policy")
+        points = EventAccumulator(str(folder)).Reload().Scalars("rollout/success_rate")
+        axes.plot([its.step for its in points], [100 * its.value for its in points], label=label)
+    axes.set(
+        xlabel="steps in the world", ylabel="successes of the last 100 episodes", ylim=(0, 100)
+    )
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(out, dpi=90)
+
+
 if __name__ == "__main__":
-    list(runs.each(runs.arguments(__doc__, ROWS, "runs/transfer"), ROWS, scores))
+    given = runs.arguments(__doc__, ROWS, "runs/transfer")
+    if "metaworld-rewards" in dict(runs.each(given, ROWS, scores)):
+        draw(given.out / "metaworld-rewards-0.curves", given.out / "rewards.png")

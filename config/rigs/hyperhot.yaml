@@ -2,7 +2,7 @@
 rate: 30
 world: {name: hyperhot}
 sensors:
-  image: {kind: camera, size: [80, 80], pool: [2, 8], history: 2}
+  image: {kind: camera, size: [80, 80], pool: [4, 8], history: 2}
   sound:
     kind: microphone
     receivers: 4

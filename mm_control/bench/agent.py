@@ -24,7 +24,8 @@ def run(names: list[str], folder: Path, seconds: float) -> Iterator[tuple[str, C
     scene, cases = Scene.record(folder / "scene", (64, 64)), {}
     for name in names:
         scene.bundle(*CASES[name][:2])
-        cases[name] = Case(*(partial(side, scene, *CASES[name]) for side in (ours, _baseline)))
+        given = scene, *CASES[name]
+        cases[name] = Case(partial(ours, *given), partial(_baseline, *given))
     return in_turns(cases, seconds / 2)
 
 

@@ -39,7 +39,7 @@ def write(folder: Path, seconds: float, *, compressed: bool = False) -> None:
     """A bag of two 640x480 cameras, joints and a twist: 55 MB a second, unless compressed."""
     store, rng = get_typestore(Stores.ROS2_JAZZY), np.random.default_rng(0)
 
-    def make(name: str, *fields: object) -> Any:
+    def make(name: str, *fields: Any) -> Any:
         return store.types[name.replace("/", "/msg/")](*fields)
 
     header = make("std_msgs/Header", make("builtin_interfaces/Time", 0, 0), "")
@@ -103,6 +103,6 @@ def run(names: list[str], folder: Path, seconds: float) -> Iterator[tuple[str, C
         (count, length, compressed), here = CASES[name], folder / name
         for number in range(count):
             write(here / "bags" / f"bag{number}", length, compressed=compressed)
-        sides = (partial(side, here / "bags", here / side.__name__) for side in (_ours, _baseline))
-        yield from in_turns({name: Case(next(sides), next(sides))}, seconds / 2)
+        ours, theirs = (partial(f, here / "bags", here / f.__name__) for f in (_ours, _baseline))
+        yield from in_turns({name: Case(ours, theirs)}, seconds / 2)
         shutil.rmtree(here)

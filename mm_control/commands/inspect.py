@@ -93,12 +93,13 @@ def _bundle(path: Path) -> dict[str, Any]:
 
     bundle = Bundle.load(path)
     rig, evidence = bundle.rig, bundle.evidence
+    required = rig.robots or rig.required  # each robot of a team needs its own observation
     untrusted = "No subset is trusted to move a robot. Train longer or on more data."
     return {
         "kind": "bundle",
         "rate": rig.rate,
         "sensors": {
-            name: {"kind": sensor.kind, "shape": sensor.layout, "required": name in rig.required}
+            name: {"kind": sensor.kind, "shape": sensor.layout, "required": name in required}
             for name, sensor in rig.sensors.items()
         },
         "actions": {

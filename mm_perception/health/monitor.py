@@ -24,7 +24,10 @@ class Monitor:
             for name, its in thresholds.repeats.items()
         }
         self._stills = {n: frozen(n, its) for n, its in thresholds.stills.items()}
-        self._pictures = {name: pictures.Check(its) for name, its in thresholds.pictures.items()}
+        self._pictures = {
+            name: pictures.Check(its, rig.sensors[name].shape)
+            for name, its in thresholds.pictures.items()
+        }
         self._signals = {
             name: signals.Check(rig.sensors[name].kind, its)
             for name, its in thresholds.signals.items()

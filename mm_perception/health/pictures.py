@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mm_perception.errors import InputError
 from mm_perception.health import pixels
 from mm_perception.health.pixels import CELLS, LEVEL
 from mm_perception.health.state import BLANK, INCONSISTENT, Verdict
@@ -125,12 +126,19 @@ class Look:
 class Check:
     """Judges one camera's pictures."""
 
-    def __init__(self, limits: Picture) -> None:
-        self._limits = limits
-        template = limits.template.unpack() / math.prod(limits.template.shape)
+    def __init__(self, limits: Picture, shape: tuple[int, ...]) -> None:
+        self._limits, self._flagged = limits, False
+        blank = Glance.of(np.zeros(shape, np.float32))
+        *sides, channels = blank.picture.shape
+        stored = [*limits.template.shape, *limits.palette.shape[1:], *limits.texture.shape]
+        if stored != [*sides, channels, CELLS**2, CELLS**2]:  # the compiled loops check no bounds
+            raise InputError(
+                "The bundle is damaged: its health thresholds do not fit its cameras. Copy or "
+                "train the bundle again."
+            )
+        template = limits.template.unpack() / math.prod(sides)
         self.look = Look(template, limits.palette.unpack(), limits.texture.unpack(), limits.reach)
-        self._flagged, blank = False, np.zeros((*template.shape, self.look.palette.shape[1]))
-        self.look.measure(Glance.of(blank))  # loads the compiled loops before the first reading
+        self.look.measure(blank)  # loads the compiled loops before the first reading
 
     def __call__(self, picture: Glance) -> Verdict:
         """Judge a picture."""

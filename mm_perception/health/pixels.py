@@ -5,6 +5,7 @@ As calls to OpenCV and numpy they take longer than the picture's encoder. Pictur
 """
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,7 +16,8 @@ TINT = 0.15  # the change in one colour's light that is cancelled
 BORDER = 4  # mirrored pixels around a picture that is filtered
 
 compiled = numba.njit(cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
-f32 = np.float32
+f32: Any = np.float32
+int64: Any = np.int64  # Numba would compile a function anew for a literal
 
 
 def _gaussian(reach: int, deviation: float) -> np.ndarray:
@@ -33,7 +35,7 @@ def _add(total: np.ndarray, values: np.ndarray, weight: np.float32) -> None:
 
 
 @compiled
-def _dot(shorter: np.ndarray, longer: np.ndarray) -> np.float32:
+def _dot(shorter: np.ndarray, longer: np.ndarray) -> float:
     total = f32(0)
     for at in range(len(shorter)):
         total += shorter[at] * longer[at]
@@ -62,7 +64,7 @@ def _bordered(grey: np.ndarray) -> np.ndarray:
 def _blurred(bordered: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Flat, with rows as long as before, and the picture's first pixel first."""
     values, skipped = bordered.reshape(-1), BORDER - len(taps) // 2
-    for stride in bordered.shape[1], np.int64(1):
+    for stride in bordered.shape[1], int64(1):
         made = np.zeros(len(values) - 2 * BORDER * stride, f32)
         for tap in range(len(taps)):
             _add(made, values[(skipped + tap) * stride :], taps[tap])
@@ -238,10 +240,10 @@ def _climbed(
     edges: np.ndarray, template: np.ndarray, place: tuple[int, int], limit: int
 ) -> tuple[float, tuple[int, int]]:
     """The same, of the peak that this shift leads up to."""
-    best, where = _best(edges, template, place, 2, limit)
+    best, where = _best(edges, template, place, int64(2), limit)
     while where != place:
         place = where
-        fit, found = _best(edges, template, place, 1, limit)
+        fit, found = _best(edges, template, place, int64(1), limit)
         if fit > best:
             best, where = fit, found
     return best, where
@@ -256,7 +258,7 @@ def fitted(
     It searches at half the resolution, and climbs from there and from no shift.
     """
     fine, coarse = laid_out(edges, search, search + 2)
-    none = np.int64(0), np.int64(0)
+    none = int64(0), int64(0)
     rough = _best(coarse, templates[1], none, search // 2, search // 2)[1]
     best, where = _climbed(fine, templates[0], none, search)
     if rough != none:

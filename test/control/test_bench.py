@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from mm_control.bench import live
+
 
 def figures(mm, *cases):
     done = mm("bench", *cases, "--seconds", "0.2", "--json")
@@ -20,6 +22,13 @@ def figures(mm, *cases):
 def test_it_times_cases_beside_their_baselines(mm):
     cases = "agent-small-smuco", "batch-hear-see", "motion-same-model", "bags-jpeg"
     assert tuple(figures(mm, *cases)) == cases
+
+
+@pytest.mark.realtime
+def test_both_live_graphs_answer_with_the_models_own_commands(tmp_path):
+    scene = live.prepared(tmp_path / "scene", (80, 60), rate=10)
+    for side in "ours", "stock":
+        assert live.turn(scene, side, 2, 0.5).seconds
 
 
 def test_an_unknown_case_is_refused_with_the_known_ones(mm):

@@ -155,6 +155,11 @@ def test_either_camera_earns_trust_and_the_joints_alone_do_not(folder, bundle):
     assert result["scores"]["all"] < 0.8 * result["baselines"]["blind"]["none"]
 
 
+def test_its_report_comes_from_the_held_out_recordings(folder, bundle):
+    assert mm(folder, "report", bundle, "--out", "report.html").returncode == 0
+    assert "You can lose any one of" in (folder / "report.html").read_text()
+
+
 def test_f20_the_agent_acts_on_what_a_larger_picture_shows(bundle):
     agent = Agent.load(bundle)
     assert not agent.step({}).action.size  # it cannot know where to hold the arm

@@ -206,3 +206,14 @@ def test_f10_a_tone_reaches_the_model_at_its_pitch_in_either_message(rate, chann
         assert np.abs(np.fft.rfft(readings[-1])).argmax() * 16000 / len(readings[-1]) == 1000
         assert readings[-1].std() == pytest.approx(0.5**1.5, rel=0.01)
         assert set(microphone.preprocess(readings[-1]).reshape(4, -1).argmax(1)) == {11}
+
+
+@pytest.mark.parametrize(("size", "unpacked"), [((80, 60), 60), ((96, 72), 120), ((64, 64), 480)])
+def test_a_jpeg_is_unpacked_no_larger_than_its_encoder_needs(size, unpacked):
+    camera = KINDS["camera"](kind="camera", size=size)
+    picture = cv2.resize(np.random.default_rng(0).integers(255, size=(6, 8, 3)) / 1, (640, 480))
+    message = SimpleNamespace(format="jpeg", data=cv2.imencode(".jpg", picture.astype("u1"))[1])
+    quick, whole = camera.quick_decoder()(message, 0), camera.decoder()(message, 0)
+    assert (len(quick), len(whole)) == (unpacked, 480)
+    if unpacked < 480:
+        assert np.abs(camera.preprocess(quick) / 1 - camera.preprocess(whole)).mean() < 1.5

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mm_perception.health import pixels
+from mm_perception.bundle import Bundle
+from mm_perception.errors import InputError
+from mm_perception.health import pictures, pixels
 
 SIDES = st.integers(16, 90)
 
@@ -40,3 +42,8 @@ def test_a_shift_is_found(height, width, down, across):
     _, offset, better, shift = pixels.fitted(moved, pixels.laid_out(edges, 12, 0), 12, 3)
     assert shift == max(abs(down), abs(across))
     assert offset == (down, across) if shift <= 3 else better > 0
+
+
+def test_thresholds_of_another_size_never_reach_the_loops():
+    with pytest.raises(InputError, match="do not fit its cameras"):
+        pictures.Check(Bundle.load("metaworld").health.pictures["left"], (48, 64, 3))
