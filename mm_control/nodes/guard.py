@@ -148,11 +148,18 @@ class GuardNode(LifecycleNodeMixin, StackNode):
     def _publish(self, answering: Header | None) -> None:
         """Send the state, and a command unless `answering` is None."""
         guard, now = self._guard, time.monotonic()
-        state = GuardState(state=guard.state, reason=guard.reason, sent=guard.sent.tolist())
-        state.armed_at, state.clock = guard.armed_at, now
-        self._states.publish(state)  # first, so perception has it before the world answers
+        if self._rig.world:  # first, so that perception has it before the world answers
+            self._tell_state(now)
         if answering is not None and self._ready:
             self._outputs.send(guard.sent, answering, stop=guard.state != ARMED)
+        if not self._rig.world:
+            self._tell_state(now)
+
+    def _tell_state(self, now: float) -> None:
+        guard = self._guard
+        state = GuardState(state=guard.state, reason=guard.reason, sent=guard.sent.tolist())
+        state.armed_at, state.clock = guard.armed_at, now
+        self._states.publish(state)
         self._heartbeat_due = now + HEARTBEAT
 
     def poll(self, now: float) -> float:
