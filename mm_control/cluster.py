@@ -36,8 +36,8 @@ def joined(address: str) -> Iterator[None]:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(
-            f"Cannot join the cluster at {address}: {error} Run this on one of its machines, or "
-            "give ray://HOST:10001."
+            f"Cannot join a cluster at {address} ({str(error).partition('. ')[0]}). Start one with "
+            "`ray start --head`. Give HOST:6379 on one of its machines, or else ray://HOST:10001."
         ) from None
     try:
         with workers.using(_results), redirect_stdout(sys.stderr):  # where Ray tells of losses
@@ -64,10 +64,11 @@ def _results(jobs: Sequence[Callable[[], Any]]) -> Iterator[Any]:
     from ray.exceptions import RayError, RayTaskError
 
     run, ours = ray.remote(num_cpus=1, max_retries=RETRIES)(_run), version("mm_control")
-    pending = [run.remote(job, ours) for job in jobs][::-1]
+    pending = [run.remote(job, ours) for job in jobs]
     try:
         while pending:
-            yield ray.get(pending.pop())
+            (done,), pending = ray.wait(pending)
+            yield ray.get(done)
     except RayError as error:
         cause = error.cause if isinstance(error, RayTaskError) else error
         if isinstance(cause, InputError):

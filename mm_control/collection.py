@@ -41,9 +41,8 @@ def collect(rig: Rig, wanted: dict[Path, range], pupil: Bundle | None, what: str
 
 def fill(what: str, jobs: Mapping[Path, Callable[[], Episodes]]) -> None:
     """Write each file that is not there yet, with what its job returns."""
-    lacking = [path for path in jobs if not path.exists()]
-    results = workers.each(what, [jobs[path] for path in lacking])
-    for path, episodes in zip(lacking, results, strict=True):
+    lacking = {path: job for path, job in jobs.items() if not path.exists()}
+    for path, episodes in workers.each(what, lacking):
         episodes.save(path)
 
 

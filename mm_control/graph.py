@@ -193,6 +193,11 @@ def _notices(settings: Settings, rig: Rig, bundle: Bundle | None) -> list[str]:
     if not rig.actions:
         topics = ", ".join(map(rig.topic, rig.sensors))
         return [*found, f"It has no policy, so it only fuses {topics} into `latent`."]
+    if settings.role != "all":
+        other = "compute" if settings.role == "robot" else "robot"
+        found.append(
+            f"This is one half. The other is `mm run role:={other}`, with the same bundle."
+        )
     if not (bundle.evidence.trusted or rig.trust.always):
         found.append("The evidence trusts no sensors on this rig, so the guard will pass nothing.")
     return found + disarmed

@@ -106,6 +106,13 @@ class Guard:
             self._hold(reason)
             self.state, self._left_at = DISARMED, self._measured.copy()
 
+    def refuse(self, reason: str) -> None:
+        """Hold for an action that cannot be judged. Disarmed, it only gives this as its reason."""
+        if self.state == DISARMED:
+            self.reason = reason
+        else:
+            self._hold(reason)
+
     def submit(
         self, action: np.ndarray, *, trusted: bool, made: float, now: float, stop: bool = False
     ) -> None:

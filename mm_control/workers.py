@@ -4,11 +4,11 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import joblib
@@ -23,6 +23,7 @@ from mm_perception.rig import Rig
 if TYPE_CHECKING:
     from mm_sim.world import World
 
+K = TypeVar("K")
 T = TypeVar("T")
 Pool = Callable[[Sequence[Callable[[], Any]]], Iterator[Any]]
 
@@ -57,21 +58,26 @@ def progress(what: str, total: int, done: int = 0) -> Iterator[Callable[[int], N
         yield advance
 
 
-def each(what: str, jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
-    """Each job's result, in order. It does not depend on where the jobs run.
+def each(what: str, jobs: Mapping[K, Callable[[], T]]) -> Iterator[tuple[K, T]]:
+    """Each job's key and result, as it ends. A result does not depend on where its job ran.
 
     A job may run on another machine, and again if its worker is lost. So it touches no file.
     """
     if jobs:
         with progress(what, len(jobs)) as advance:
-            for result in _pool.get(_on_cores)(jobs):
+            for result in _pool.get(_on_cores)([partial(_keyed, *its) for its in jobs.items()]):
                 advance(1)
                 yield result
 
 
+def _keyed(key: K, job: Callable[[], T]) -> tuple[K, T]:
+    return key, job()
+
+
 def spread(what: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
-    """All those results at once."""
-    return list(each(what, jobs))
+    """All their results, in order."""
+    results = dict(each(what, dict(enumerate(jobs))))
+    return [results[number] for number in range(len(jobs))]
 
 
 @contextmanager
@@ -97,7 +103,11 @@ def become_one() -> None:
 def _on_cores(jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
     count = 1 if len(jobs) == 1 else min(joblib.cpu_count(), MAX_WORKERS)
     pool = joblib.Parallel(
-        count, return_as="generator", batch_size=1, max_nbytes=None, initializer=_start_worker
+        count,
+        return_as="generator_unordered",
+        batch_size=1,
+        max_nbytes=None,
+        initializer=_start_worker,
     )
     try:
         yield from pool(joblib.delayed(job)() for job in jobs)

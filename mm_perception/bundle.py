@@ -119,6 +119,12 @@ class Bundle:
         """The bundle of each robot of a team, or else this one."""
         return [self.of_robot(name) for name in self.rig.robots] or [self]
 
+    def digest(self) -> str:
+        """The same for any two that want the same actions, and trust the same sensors."""
+        graphs, evidence = sorted(map(_checksum, self.graphs.values())), self.evidence
+        parts = graphs, evidence.trusted, evidence.untrusted, self.rig.trust.model_dump()
+        return _checksum(json.dumps(parts).encode())[:16]
+
     def check_acts(self) -> None:
         """Refuse a bundle that has no policy."""
         if not self.rig.actions:

@@ -1,10 +1,13 @@
 """Running a bundle's graphs with ONNX Runtime, on a GPU where that works and is quicker."""
 
 import ctypes
+import io
 import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from functools import cache
 
 import numpy as np
 import onnxruntime
@@ -141,6 +144,13 @@ def _seconds(run: Run, trial: Inputs) -> float:
     return statistics.median(times)
 
 
+@cache
+def _preload() -> None:
+    """Find the CUDA and cuDNN that pip installed. It prints each library that it does not find."""
+    with redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()
+
+
 def _on_cuda(graph: bytes, trial: Inputs) -> Run:
     """Raises an error that says why, unless the graph is confirmed to run on the GPU."""
     if CUDA not in onnxruntime.get_available_providers():
@@ -153,8 +163,9 @@ def _on_cuda(graph: bytes, trial: Inputs) -> Run:
         raise RuntimeError("there is no NVIDIA driver") from None
     if failed:
         raise RuntimeError("the NVIDIA driver finds no GPU")
-    onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed
-    session = open_session(graph, [(CUDA, {"use_tf32": 0}), CPU])  # TF32 would fail the check
+    _preload()
+    with redirect_stdout(io.StringIO()):  # as it falls back
+        session = open_session(graph, [(CUDA, {"use_tf32": 0}), CPU])  # TF32 would fail the check
     if session.get_providers()[0] != CUDA:  # it falls back with no more than a log line
         raise RuntimeError("CUDA or cuDNN is missing (pip install 'onnxruntime-gpu[cuda,cudnn]')")
     if not all(values.size for values in trial.values()):  # there is no empty buffer on a GPU

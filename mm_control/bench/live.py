@@ -21,21 +21,23 @@ from mm_perception.errors import InputError
 TURNS = 2
 MODEL = ("f2c", "small")
 SIZES = {"64x64": ((64, 64), 1), "640x480": ((80, 60), 8)}  # the encoders', and times as large
-CASES = {
-    f"live-{size}{'-our-dds' * tuned}": (size, "tuned" if tuned else "stock")
-    for size in SIZES
-    for tuned in (False, True)
+CASES = {  # the size, our side, and the baseline's
+    **{f"live-{size}-stock": (size, "ours", "stock") for size in SIZES},
+    **{f"live-{size}-our-dds": (size, "ours", "tuned") for size in SIZES},
+    "live-640x480-foreign-cameras": ("640x480", "ours behind stock", "stock"),
 }
 
 
 def run(names: list[str], folder: Path, seconds: float) -> Iterator[tuple[str, Compared]]:
     """Each turn starts its side's processes anew, so that the other side's are not there."""
     for size, (small, scale) in SIZES.items():
-        if baselines := {name: CASES[name][1] for name in names if CASES[name][0] == size}:
-            scene, sides = prepared(folder / size, small), ("ours", *baselines.values())
-            turns = [[turn(scene, s, scale, seconds) for s in sides] for _ in range(TURNS)]
-            ours, *others = map(Figures.of, zip(*turns, strict=True))
-            yield from zip(baselines, (Compared(ours, its) for its in others), strict=True)
+        if pairs := {name: CASES[name][1:] for name in names if CASES[name][0] == size}:
+            scene = prepared(folder / size, small)
+            turns: dict[str, list[Turn]] = {side: [] for pair in pairs.values() for side in pair}
+            for side in [*turns] * TURNS:
+                turns[side].append(turn(scene, side, scale, seconds))
+            for name, pair in pairs.items():
+                yield name, Compared(*(Figures.of(turns[side]) for side in pair))
 
 
 def prepared(folder: Path, size: tuple[int, int], rate: int = 30) -> Scene:
@@ -47,27 +49,35 @@ def prepared(folder: Path, size: tuple[int, int], rate: int = 30) -> Scene:
 
 
 def turn(scene: Scene, side: str, scale: int, seconds: float) -> Turn:
-    """Of `ours`, `stock`, or `tuned`, which is stock with our settings of DDS and malloc."""
+    """`tuned` is `stock` with our settings of DDS and malloc.
+
+    The cameras' process has those of its side, but for `ours behind stock`.
+    """
     stock = os.environ | {dds.RANGE: "LOCALHOST"}
-    variables = stock if side == "stock" else dds.environment(simulated=True)
-    if side == "ours":
+    variables = stock if side.endswith("stock") else dds.environment(simulated=True)
+    if ours := side.startswith("ours"):
         given = f"bundle:={scene.bundle(*MODEL)}", f"namespace:={scene.namespace}", "console:=0"
         commands = [["mm_control", "run", *given]]
     else:
         usual = "mm_control.nodes.bench.usual"
         commands = [[usual, str(scene.folder), n] for n in ("perception", "control", "limiter")]
+    silent = InputError(f"No command came of the nodes of {side!r}. Try on an idle machine.")
     with ExitStack() as running:
-        its = stock if side == "ours" else variables
+        its = stock if ours else variables
         nodes = [running.enter_context(_process(command, its)) for command in commands]
         words = ["mm_control.nodes.bench.cameras", str(scene.folder), str(scale), str(seconds)]
         cameras = running.enter_context(_process(words, variables))
         assert cameras.stdout
         if not cameras.stdout.readline():
-            raise InputError(f"No command came of the {side} nodes. Try on an idle machine.")
+            raise silent
         pids = [pid for node in nodes for pid in (node.pid, *_children(node.pid))]
         began = _cpu(pids)
-        times, lost = json.loads(cameras.stdout.readline())
-        return Turn(times, _cpu(pids) - began, sum(map(peak_memory, pids)), lost)
+        times, lost = json.loads(cameras.stdout.readline() or "[[], 0]")
+        if not times:
+            raise silent
+        done = Turn(times, _cpu(pids) - began, sum(map(peak_memory, pids)), lost)
+        cameras.wait()
+    return done
 
 
 @contextmanager
@@ -77,6 +87,7 @@ def _process(words: list[str], variables: Mapping[str, str]) -> Iterator[subproc
         env=variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL if words[0] == "mm_control" else None,  # its notices
+        start_new_session=True,  # Ctrl-C is this process's to handle
         preexec_fn=end_with_parent,
     ) as process:
         try:

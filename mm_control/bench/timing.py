@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -61,7 +62,7 @@ class Case(NamedTuple):
 
     ours: Maker
     baseline: Maker
-    pieces: int = 1  # that we do at once, where the baseline does one
+    pieces: tuple[int, int] = (1, 1)  # that each side does in one call
 
 
 def in_turns(cases: Mapping[str, Case], seconds: float) -> Iterator[tuple[str, Compared]]:
@@ -71,14 +72,17 @@ def in_turns(cases: Mapping[str, Case], seconds: float) -> Iterator[tuple[str, C
         sides = [
             stack.enter_context(ProcessPoolExecutor(1, context, end_with_parent)) for _ in range(2)
         ]
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # which they inherit
+        for side in sides:
+            side.submit(int)
+        signal.signal(signal.SIGINT, handler)
         for name, case in cases.items():
             for side, make in zip(sides, (case.ours, case.baseline), strict=True):
                 side.submit(_prepare, make).result()
             turns = [
                 [s.submit(_turn, seconds / TURNS).result() for s in sides] for _ in range(TURNS)
             ]
-            ours, baseline = zip(*turns, strict=True)
-            yield name, Compared(Figures.of(ours, case.pieces), Figures.of(baseline))
+            yield name, Compared(*map(Figures.of, zip(*turns, strict=True), case.pieces))
 
 
 def _prepare(make: Maker) -> None:

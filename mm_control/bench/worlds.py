@@ -13,7 +13,7 @@ from mm_control.bench.timing import Case, Compared, in_turns
 from mm_perception.limits import Limits
 from mm_perception.rig import Rig
 
-WORLDS = 256
+WORLDS, STEPS = 256, 300  # a timing spans so many steps, so that it has its share of resets
 BATCHED = ("pendulum", "hyperhot", "spread-xy", "spread-blindfold", "hear-see", "speaker-listener")
 
 
@@ -43,6 +43,11 @@ def _batch(rig: Rig) -> Callable[[], None]:
             batch.read(rows, name)
 
     return step
+
+
+def _repeated(side: Callable[[Rig], Callable[[], None]], rig: Rig) -> Callable[[], object]:
+    step = side(rig)
+    return lambda: [step() for _ in range(STEPS)]
 
 
 def _stock_metaworld() -> Callable[[], None]:
@@ -80,5 +85,6 @@ def run(names: list[str], _: Path, seconds: float) -> Iterator[tuple[str, Compar
             once = rig.model_copy(update={"rate": 80})  # one step of the physics, as stock takes
             cases[name] = Case(partial(_single, once), _stock_metaworld)
         else:
-            cases[name] = Case(partial(_batch, rig), partial(_single, rig), WORLDS)
+            ours, baseline = (partial(_repeated, side, rig) for side in (_batch, _single))
+            cases[name] = Case(ours, baseline, (WORLDS * STEPS, STEPS))
     return in_turns(cases, seconds / 2)

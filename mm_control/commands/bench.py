@@ -25,5 +25,9 @@ def bench(
     from mm_control import bench
     from mm_control.bench import timing
 
-    results = dict(bench.run(cases or [], seconds))
-    print(json.dumps(timing.document(results)) if as_json else timing.table(results))
+    results: dict[str, timing.Compared] = {}
+    try:
+        results.update(bench.run(cases or [], seconds))
+    finally:  # what was timed before an error or Ctrl-C still counts
+        if results:
+            print(json.dumps(timing.document(results)) if as_json else timing.table(results))

@@ -19,7 +19,7 @@ def train(
     out: Annotated[Path | None, typer.Option(help="The bundle's folder [runs/NAME].")] = None,
     sweep: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=A,B", help="Train with each value, into folders within --out."),
+        typer.Option(metavar="KEY=A,B", help="Train with each value; no spaces between them."),
     ] = None,
     cluster: Cluster = "",
 ) -> None:
@@ -28,7 +28,7 @@ def train(
     from mm_control.cluster import joined
     from mm_control.recipe import Recipe
 
-    loaded, path = Recipe.load(recipe, overrides or [], data), Path(recipe).resolve()
+    path = Path(recipe).resolve()
     out = out or Path("runs", path.parent.name if path.stem == "recipe" else path.stem)
     try:
         from mm_control.learn import sweeps, training
@@ -37,13 +37,16 @@ def train(
             f"Training needs {error.name}. In the checkout, run `make setup` or "
             "`pip install '.[train]'`."
         ) from None
+    if data and any(word.startswith("data.path=") for word in [*(overrides or []), *(sweep or [])]):
+        raise InputError("--data and data.path are the same setting. Keep one.")
     if sweep:
         runs = sweeps.combinations(sweep).items()
         recipes = {n: Recipe.load(recipe, [*(overrides or []), *its], data) for n, its in runs}
         with joined(cluster):
             bundles = sweeps.train(recipes, out)
-        print(f"Wrote {len(bundles)} bundles into {out}.\n{tables.side_by_side(bundles)}")
+        print(f"{tables.side_by_side(bundles)}\n\nThe bundles are in {out}/*/.")
         return
+    loaded = Recipe.load(recipe, overrides or [], data)
     if not loaded.rig.actions:
         kinds = (
             f"{name} ({sensor.kind} {'x'.join(map(str, sensor.layout))})"

@@ -2,6 +2,7 @@
 
 import timeit
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ THREADS = {1, torch.get_num_threads()}
 
 
 class Eager:
-    """Acts as a tutorial would: no health, no guard, and zeros for a sensor that is missing."""
+    """Acts as a tutorial would: with no health and no guard."""
 
     def __init__(self, rig: Rig, method: str, encoder: str) -> None:
         torch.manual_seed(0)
@@ -40,26 +41,31 @@ class Eager:
         return export(self._method, {"policy": self._policy}, ready, sent)
 
     def load(self, weights: Path) -> None:
-        """Get ready to act, with as many threads as are quickest."""
+        """Get ready to act, on the device and with as many threads as are quickest."""
         self._model.load_state_dict(torch.load(weights, weights_only=True))
-        self._device = best_device()
-        self._model.to(self._device)
-        self._carry = torch.zeros(1, self._method.whole_carry_size, device=self._device)
-        self._sent = torch.zeros(1, self._rig.action_size, device=self._device)
-        seconds = {}
-        for count in THREADS:
-            torch.set_num_threads(count)
-            seconds[count] = np.median(timeit.repeat(lambda: self.act(self.fuse({})), number=3))
-        torch.set_num_threads(min(seconds, key=seconds.__getitem__))
+        blank = {name: np.zeros(its.shape, its.DTYPE) for name, its in self._rig.sensors.items()}
+
+        def seconds(way: tuple[torch.device, int]) -> float:
+            self._use(*way)
+            return min(timeit.repeat(lambda: self.act(self.fuse(blank)), number=3))
+
+        self._use(*min(product({torch.device("cpu"), best_device()}, THREADS), key=seconds))
+
+    def _use(self, device: torch.device, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self._model.to(device)
+        self._device, self._sent = device, torch.zeros(1, self._rig.action_size, device=device)
+        self._carry = torch.zeros(1, self._method.whole_carry_size, device=device)
 
     @torch.inference_mode()
     def fuse(self, ready: Mapping[str, np.ndarray]) -> np.ndarray:
         """The latent of one tick's readings, which have the encoders' sizes."""
-        features = []
-        pairs = zip(self._rig.sensors.items(), self._method.encoders, strict=True)
-        for (name, sensor), encoder in pairs:
-            reading = ready[name] if name in ready else np.zeros(sensor.shape, sensor.DTYPE)
-            features.append(encoder(torch.from_numpy(reading)[None].to(self._device)))
+        features = [
+            encoder(torch.from_numpy(ready[name])[None].to(self._device))
+            if name in ready
+            else torch.zeros(1, encoder.size, device=self._device)
+            for name, encoder in zip(self._rig.sensors, self._method.encoders, strict=True)
+        ]
         mask = torch.tensor([[float(n in ready) for n in self._rig.sensors]], device=self._device)
         latent, self._carry = self._method.tick(features, mask, self._carry, self._sent)
         return latent[0].cpu().numpy()

@@ -4,17 +4,21 @@ import itertools
 import json
 import math
 import re
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from mm_control import workers
 from mm_control.learn import training
 from mm_control.learn.work import identity
 from mm_control.recipe import Recipe
-from mm_perception.bundle import Bundle, check_destination
+from mm_perception.bundle import MANIFEST, Bundle, check_destination
 from mm_perception.errors import InputError
 from mm_perception.files import replacing
 
@@ -27,8 +31,7 @@ def combinations(words: Sequence[str]) -> dict[str, list[str]]:
     axes: dict[str, list[str]] = {}
     for word in words:
         key, _, listed = (part.strip() for part in word.partition("="))
-        values = [value.strip() for value in re.findall(r"(?:\[.*?\]+|\{.*?\}+|[^,])+", listed)]
-        if not (key and values and all(values)):
+        if not (key and (values := _split(listed))):
             raise InputError(f"Write --sweep {word!r} as KEY=A,B, for example seed=0,1,2.")
         if key in axes:
             raise InputError(f"--sweep has {key} twice. List all its values at once.")
@@ -41,12 +44,23 @@ def combinations(words: Sequence[str]) -> dict[str, list[str]]:
     return runs
 
 
+def _split(listed: str) -> list[str]:
+    """At the commas that are outside brackets and quotes."""
+    try:
+        values: Any = yaml.compose(text := f"[{listed}]", yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):
+        return []
+    return [text[its.start_mark.index : its.end_mark.index] for its in values.value]
+
+
 def _name(overrides: Sequence[str]) -> str:
     return "_".join(re.sub(r"[^\w.-]+", "-", word).strip("-.") for word in overrides)[:200]
 
 
 def train(recipes: dict[str, Recipe], out: Path) -> dict[str, Bundle]:
     """Each bundle, in a folder of its name within `out`. One that is there already is kept."""
+    if (out / MANIFEST).exists():
+        raise InputError(f"{out} is a bundle, and a sweep makes several. Choose another --out.")
     for name, recipe in recipes.items():
         training.check(recipe)
         check_destination(out / name)
@@ -57,9 +71,16 @@ def train(recipes: dict[str, Recipe], out: Path) -> dict[str, Bundle]:
     for name in (name for name in recipes if done.get(name) == made_of[name]):
         with suppress(InputError):
             bundles[name] = Bundle.load(out / name)
-    lacking = [name for name in recipes if name not in bundles]
-    jobs = [partial(_train, recipes[n], out / n if workers.are_local() else None) for n in lacking]
-    for name, bundle in zip(lacking, workers.each("Training each", jobs), strict=True):
+    if bundles:
+        print(f"Keeping the finished {', '.join(bundles)}.", file=sys.stderr)
+    jobs = {
+        name: partial(training.train, its, out / name)
+        if workers.are_local()
+        else partial(_away, its)
+        for name, its in recipes.items()
+        if name not in bundles
+    }
+    for name, bundle in workers.each("Training each", jobs):
         bundle.save(out / name)
         bundles[name], done[name] = bundle, made_of[name]
         with replacing(out / DONE) as file:
@@ -67,6 +88,6 @@ def train(recipes: dict[str, Recipe], out: Path) -> dict[str, Bundle]:
     return {name: bundles[name] for name in recipes}
 
 
-def _train(recipe: Recipe, folder: Path | None) -> Bundle:
-    with tempfile.TemporaryDirectory(prefix="mm-sweep-") as elsewhere:
-        return training.train(recipe, folder or Path(elsewhere, "bundle"))
+def _away(recipe: Recipe) -> Bundle:
+    with tempfile.TemporaryDirectory(prefix="mm-sweep-") as folder:
+        return training.train(recipe, Path(folder, "bundle"))

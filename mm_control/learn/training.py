@@ -38,6 +38,9 @@ def check(recipe: Recipe) -> None:
         for_team.options(recipe)
     else:
         _check_fusion(recipe)
+    for path in filter(None, [recipe.data.path, recipe.data.test]):
+        if not path.exists():
+            raise InputError(f"There is no {path}. Check the path.")
     if recipe.by_reward:
         recipe.check_memory()
     if recipe.rig.world:

@@ -65,8 +65,8 @@ def identity(recipe: Recipe) -> str:
     """A name that changes with the recipe and its data."""
     # Adding a baseline to an interrupted run keeps what that run has done.
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"evidence": {"baselines"}}).encode())
-    if recipe.data.path:
-        for file in sorted([recipe.data.path, *recipe.data.path.rglob("*")]):
+    for path in filter(None, [recipe.data.path, recipe.data.test]):
+        for file in sorted([path, *path.rglob("*")]):
             with suppress(OSError):
                 digest.update(f"{file} {file.stat().st_size} {file.stat().st_mtime}".encode())
     return digest.hexdigest()[:12]

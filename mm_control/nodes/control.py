@@ -17,7 +17,8 @@ class ControlNode(StackNode):
     def __init__(self) -> None:
         super().__init__("control")
         provider = self.setting("provider", "auto", "auto, cpu or cuda")
-        self._policy = Policy(self.session.bundle(), provider)
+        bundle = self.session.bundle()
+        self._policy, self._digest = Policy(bundle, provider), bundle.digest()
         self._actions = self.create_publisher(Action, "action", NEWEST)
 
     def act(self, latent: Latent) -> None:
@@ -25,6 +26,7 @@ class ControlNode(StackNode):
         action = Action(
             header=latent.header, trusted=latent.trusted, guard_clock=latent.guard_clock
         )
+        action.bundle = self._digest
         values = self._policy(np.asarray(latent.values), latent.used, trusted=latent.trusted)
         action.values.frombytes(values.tobytes())
         self._actions.publish(action)

@@ -36,7 +36,8 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         teleoperated = self.setting("teleoperated", False, "Obey a person, and not the policy")
         rig = self._rig = self.session.rig()
         # A person may go where no demonstration has been.
-        poses, now = None if teleoperated else self.session.bundle().poses, time.monotonic()
+        bundle, now = None if teleoperated else self.session.bundle(), time.monotonic()
+        poses, self._digest = (bundle.poses, bundle.digest()) if bundle else (None, "")
         self._guard = Guard(rig, poses, attended=not rig.world, lockstep=self.lockstep)
         self._guard.disarm("stopped by request")
         self._outputs = Outputs(self, rig)
@@ -126,7 +127,9 @@ class GuardNode(LifecycleNodeMixin, StackNode):
 
     def _hear_action(self, action: Action) -> None:
         now, values = time.monotonic(), np.asarray(action.values)
-        if self._ready:
+        if action.bundle not in ("", self._digest):
+            self._guard.refuse("control runs another bundle or trust; give both machines the same")
+        elif self._ready:
             self._guard.submit(
                 values, trusted=action.trusted, made=action.guard_clock, now=now, stop=action.stop
             )

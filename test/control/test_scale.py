@@ -1,12 +1,16 @@
 """Sweeps, the same jobs on a real Ray cluster, and a stack on two machines."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from stacks import isolated
+from stacks import isolated, running
 from toys import toy_arrays
 
 from mm_control.cluster import joined
 from mm_control.learn import sweeps
+from mm_perception import shipped
 from mm_perception.bundle import Bundle
 from mm_perception.errors import InputError
 
@@ -18,6 +22,11 @@ def test_a_sweep_names_each_combination():
         "seed-1_policy.sensors-a-b": ["seed=1", "policy.sensors=[a,b]"],
         "seed-1_policy.sensors-c": ["seed=1", "policy.sensors=c"],
     }
+
+
+def test_commas_within_brackets_and_quotes_do_not_part_values():
+    runs = sweeps.combinations(['x=[[a],[b],[c]],"d,e", {f: 1, g: 2}'])
+    assert [word for (word,) in runs.values()] == ["x=[[a],[b],[c]]", 'x="d,e"', "x={f: 1, g: 2}"]
 
 
 @pytest.mark.parametrize(
@@ -67,3 +76,19 @@ def test_the_robots_guard_stops_it_when_the_link_to_its_computer_is_late_or_cut(
     assert all(found[phase] for phase in ("sound", "lossy", "prompt again", "mended")), found
     assert found["cut"] == [True, "no action for 0.15 s"]
     assert found["late"][0], found
+
+
+def test_the_guard_holds_for_a_computer_that_trusts_more_than_the_robot_does(tmp_path):
+    wary = shipped.find("rig", "pendulum").read_text() + "trust: {never: [[image, sound]]}\n"
+    (tmp_path / "wary.yaml").write_text(wary)
+    with running("bundle:=pendulum", f"rig:={tmp_path}/wary.yaml", "role:=robot") as robot:
+        words = "bundle:=pendulum", "role:=compute", f"namespace:={robot.client.namespace}"
+        with subprocess.Popen(
+            [sys.executable, "-m", "mm_control", "run", *words, "console:=0"]
+        ) as its:
+            try:
+                robot.status(lambda found: "another bundle" in found["guard_reason"])
+            finally:
+                its.terminate()
+        assert robot.commands
+        assert all(command.stop for _, command in robot.commands)

@@ -17,6 +17,7 @@ import rclpy
 from geometry_msgs.msg import Twist
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image, JointState
 from std_srvs.srv import Trigger
 
@@ -70,7 +71,8 @@ def _message(reading: np.ndarray, scale: int) -> Any:
 
 def main(folder: str, scale: str, seconds: str) -> None:
     """See the module's docstring."""
-    rclpy.init(args=["--ros-args", "--disable-external-lib-logs"])
+    words = ["--ros-args", "--disable-external-lib-logs"]
+    rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
     node, executor = Cameras(Scene(Path(folder)), int(scale)), SingleThreadedExecutor()
     executor.add_node(node)
     numbers, due = itertools.count(), time.monotonic()
