@@ -132,7 +132,7 @@ def score(episodes: int, *arguments: str) -> Figures:
     """Success in real time on the episodes that `mm eval` plays, with memory and latency."""
     with running_stack(*arguments) as client:
         commands = client.listen("command", "mm_msgs/msg/Command")
-        first_after(commands, 0, lambda command: not command.stop, client)
+        first_after(commands, time.monotonic(), lambda command: not command.stop, client)
         status = client.status()
         while status["episodes"] < episodes:
             client.wait(0.2)
@@ -164,7 +164,7 @@ def time_console(rounds: int) -> Figures:
                     page = subprocess.Popen([sys.executable, "-c", VISITOR, str(port)])
                     visit.enter_context(page)
                     visit.callback(page.terminate)
-                client.wait(1.5)
+                client.wait(2.5)
                 commands.clear()
                 client.wait(3)
             figures.setdefault(f"{label}: readings to command, ms", []).extend(_delays(commands))

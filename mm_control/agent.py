@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mm_control.guard import ARMED, Guard
+from mm_control.guard import Guard
+from mm_control.guard_states import ARMED
 from mm_control.policy import NO_ACTION, Policy
 from mm_perception.bundle import Bundle
 from mm_perception.errors import InputError

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import sys
 from contextlib import ExitStack, suppress
@@ -23,6 +24,17 @@ def domain() -> int:
     if not given.isdecimal() or int(given) > MAX_DOMAIN:
         raise InputError(f"ROS_DOMAIN_ID is {given!r}. Set it to a number from 0 to {MAX_DOMAIN}.")
     return int(given)
+
+
+def absolute_namespace(name: str) -> str:
+    """`/mm` for `mm`, if it is a namespace at all."""
+    name = "/" + name.strip("/")
+    if not re.fullmatch(r"(/[A-Za-z]\w*)+", name, re.ASCII) or "__" in name or len(name) > 100:
+        raise InputError(
+            f"{name!r:.120} is no ROS namespace. Use up to 100 letters, digits and single "
+            "underscores, starting with a letter."
+        )
+    return name
 
 
 def environment(*, simulated: bool) -> dict[str, str]:

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from mm_control.guard_states import ARMED, DISARMED, HOLDING
 from mm_perception.errors import InputError
 from mm_perception.limits import Limits
 from mm_perception.poses import Poses
 from mm_perception.rig import Rig
 
-ARMED, HOLDING, DISARMED = "armed", "holding", "disarmed"
 UNTRACKED = "no controller is tracked"
 LONGEST_HOLD = 1.0  # seconds, on a robot
 JOINTS_AGE = 0.25  # seconds for which the guard's own reading of the joints serves, at least

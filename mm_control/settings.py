@@ -1,6 +1,5 @@
 """The arguments of a run, read and checked before anything starts."""
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,23 +9,13 @@ from pydantic import AfterValidator, Field, field_validator
 
 from mm_control.access import Access
 from mm_control.arguments import ARGUMENTS, Arguments
+from mm_control.dds import absolute_namespace
 from mm_perception import documents
 from mm_perception.documents import Section
 from mm_perception.errors import InputError, check_known
 
 NODES = ("simulator", "perception", "control", "guard")
 MAX_SEED = 10**9  # training and evidence use seeds far above
-
-
-def absolute_namespace(name: str) -> str:
-    """`/mm` for `mm`, if it is a namespace at all."""
-    name = "/" + name.strip("/")
-    if not re.fullmatch(r"(/[A-Za-z]\w*)+", name, re.ASCII) or "__" in name or len(name) > 100:
-        raise InputError(
-            f"{name!r:.120} is no ROS namespace. Use up to 100 letters, digits and single "
-            "underscores, starting with a letter."
-        )
-    return name
 
 
 def given_arguments(words: Sequence[str], known: Arguments) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mm_control.guard import ARMED, DISARMED, HOLDING
+from mm_control.guard_states import ARMED, DISARMED, HOLDING
 from mm_perception.health.state import MISSING, OK
 
 Reports = Mapping[str, Sequence[Mapping[str, str]]]  # node: the values of each of its entries

@@ -15,8 +15,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mm_control import command_lines, dds, graph, tables
+from mm_control.dds import absolute_namespace
 from mm_control.orphans import end_with_parent
-from mm_control.settings import absolute_namespace
 from mm_perception.errors import InputError
 from mm_perception.rig import Rig
 from mm_perception.session import BAD_INPUT, FINISHED, Session

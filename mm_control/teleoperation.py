@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mm_control.guard import ARMED, DISARMED
+from mm_control.guard_states import ARMED, DISARMED
 from mm_perception.actions import TWIST_FIELDS
 from mm_perception.drivers.tracking import leftward
 from mm_perception.drivers.webxr import Buttons, Frame

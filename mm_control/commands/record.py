@@ -25,7 +25,7 @@ def record(
 ) -> None:
     """Record demonstrations: the rig's sensors and commands."""
     from mm_control import dds, supervisor
-    from mm_control.settings import absolute_namespace
+    from mm_control.dds import absolute_namespace
     from mm_perception.data.take import check_destination
     from mm_sim import load_rig
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mm_control import dds
 from mm_control.arguments import ARGUMENTS
+from mm_control.dds import absolute_namespace
 from mm_control.doctor import machine
 from mm_control.doctor.findings import FAULT, OK, Finding
-from mm_control.settings import absolute_namespace
 from mm_perception.bundle import MANIFEST, Bundle, locate
 from mm_perception.errors import InputError, check_known
 from mm_perception.kinds.images import ImageSensor

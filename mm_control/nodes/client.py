@@ -16,7 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from mm_control import dds, status
-from mm_control.settings import absolute_namespace
+from mm_control.dds import absolute_namespace
 from mm_perception.errors import InputError, check_known
 from mm_perception.nodes.stack_node import EVERY, message_type
 from mm_perception.session import UNPLUG, Session

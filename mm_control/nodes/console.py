@@ -21,7 +21,7 @@ from mm_control import status, tables
 from mm_control.access import Access
 from mm_control.console.history import History
 from mm_control.console.tiles import Tiles
-from mm_control.guard import DISARMED
+from mm_control.guard_states import DISARMED
 from mm_control.nodes.served import ServedNode
 from mm_control.web import Heard
 from mm_perception import faults

@@ -11,7 +11,8 @@ from rclpy.lifecycle import LifecycleNodeMixin, TransitionCallbackReturn
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from mm_control.guard import ARMED, DISARMED, HOLDING, TOLERANCE, Guard
+from mm_control.guard import TOLERANCE, Guard
+from mm_control.guard_states import ARMED, DISARMED, HOLDING
 from mm_control.nodes.outputs import Outputs
 from mm_perception.errors import InputError, InvalidReadingError
 from mm_perception.intake import decode

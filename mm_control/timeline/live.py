@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from mm_control import workers
-from mm_control.guard import ARMED
+from mm_control.guard_states import ARMED
 from mm_control.nodes.client import Client
 from mm_control.timeline.script import SETTLE, Phase
 from mm_control.timeline.verdict import Seen, Verdict, judge
