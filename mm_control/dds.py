@@ -60,8 +60,8 @@ def environment(*, simulated: bool) -> dict[str, str]:
     return variables | {PROFILES[0]: str(shipped.config_folder() / "fastdds.xml")}
 
 
-def for_guard(variables: dict[str, str], folder: Path) -> dict[str, str]:
-    """The nodes' environment, changed so that no other process can block the guard.
+def over_udp(variables: dict[str, str], folder: Path) -> dict[str, str]:
+    """The environment, changed so that no other process can block this one, such as the guard.
 
     Its profile, which says why, is written into `folder`.
     """

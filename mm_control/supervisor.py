@@ -79,7 +79,7 @@ def _run(plan: graph.Plan, session: Session, over: Callable[[], bool]) -> int:
         children = []
         for process, command in reversed(list(zip(plan.processes, commands, strict=True))):
             is_guard = process.nodes == ("guard",)
-            its = dds.for_guard(environment, session.folder) if is_guard else environment
+            its = dds.over_udp(environment, session.folder) if is_guard else environment
             children.append(_Child(process, command, its))
             running.callback(children[-1].end)
         while not over():

@@ -1,6 +1,9 @@
 """The commands that talk to a running stack."""
 
 import json
+import os
+import tempfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -59,6 +62,11 @@ def stop(namespace: Namespace = "mm") -> None:
 
 
 def _client(namespace: str) -> "Client":
+    from mm_control import dds
     from mm_control.nodes.client import Client
 
-    return Client(namespace)
+    # With stock settings, finding all the nodes often takes a second longer.
+    os.environ.setdefault(dds.RANGE, "LOCALHOST")
+    with tempfile.TemporaryDirectory(prefix="mm-") as folder:
+        os.environ.update(dds.over_udp(dict(os.environ), Path(folder)))
+        return Client(namespace)
