@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import motion_settings
@@ -162,23 +161,8 @@ def speed() -> None:
                     library.teach(str(number), clip)
                 note(f"{method}: recognise", library.recognize)
                 note(f"{method}: teach", lambda clip, library=library: library.teach("more", clip))
-        if find_spec("dtaidistance"):
-            note("dtaidistance, the baseline's DTW in C", _compiled_dtw(clips[:size]))
     header = "100, CPU", "100, in all", "1000, CPU", "1000, in all"
     print_table("Median milliseconds, by the number of concepts", header, rows)
-
-
-def _compiled_dtw(clips: list[Demonstration]) -> Callable[[Demonstration], object]:
-    from dtaidistance import dtw_ndim
-
-    frames = NearestDtw().frames
-    taught = np.array([frames(clip) for clip in clips])
-    return lambda clip: dtw_ndim.distance_matrix_fast(
-        np.concatenate([frames(clip)[None], taught]),
-        block=((0, 1), (1, len(taught) + 1)),
-        compact=True,
-        parallel=False,
-    )
 
 
 WITH_DATA = {
