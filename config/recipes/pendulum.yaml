@@ -3,4 +3,4 @@
 rig: pendulum
 fusion: {method: gmc, supervised: false, dropout: false, latent: 16}
 pretraining: {ticks: 40000, steps: 2500}
-policy: {learner: ppo, steps: 3200000, width: 64}
+policy: {learner: ppo, steps: 2500000, width: 64}
