@@ -33,6 +33,7 @@ from mm_perception import faults
 NODES = ("simulator", "perception", "guard", "console")
 FLAGGED = ("freeze", "black", "noise", "nan", "cover")  # that a camera's own checks must find
 CHANCES = {"sensor": 12, "nonsense": 3, "suspend": 2, "busy": 1, "kill": 2}
+NAMED = ("sensor", "kill", "suspend")
 RETURN, MOST_GROWTH = 30.0, 0.05
 NONSENSE = {
     "sensors/left/image_raw": [Image(), Image(encoding="rgb8", height=64, width=64, step=192)],
@@ -68,7 +69,8 @@ class Soak:
         with ExitStack() as undo:
             for kind in sorted(drawn, key=["sensor", "kill", "nonsense", "busy", "suspend"].index):
                 fault: Callable = getattr(self, f"_{kind}")
-                undo.enter_context(fault(next(sensors if kind == "sensor" else nodes)))
+                undo.enter_context(fault(name := next(sensors if kind == "sensor" else nodes)))
+                print(f"{time.time():.3f} {kind} {name * (kind in NAMED)}", file=sys.stderr)
                 self.counts[kind] += 1
             self.client.wait(self.rng.uniform(0.2, 2.2))
         self.client.wait(self.rng.uniform(0.1, 0.9))

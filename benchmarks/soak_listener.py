@@ -3,6 +3,7 @@
 Times are those at which DDS took each message from its publisher, so this process may be slow.
 """
 
+import sys
 import time
 from bisect import bisect
 from collections import Counter, defaultdict
@@ -80,8 +81,9 @@ def judge(heard: dict[str, list], spoiled: Spoiled, kills: list[float]) -> dict[
             found["whose latent was not heard"] += 1
             sets = [fresh]
         sets = [used for used in sets if "hand" in used and used & {*CAMERAS}]
-        found["UNTRUSTED"] += not sets
-        found["STALE"] += bool(sets) and not any(used <= fresh for used in sets)
+        if not any(used <= fresh for used in sets):
+            found[fault := "STALE" if sets else "UNTRUSTED"] += 1
+            print(f"{at:.3f} {fault}: {_around(at, times, latents[stamp])}", file=sys.stderr)
         if sets and latents[stamp]:
             fooled.update(s for s in spoiled if s[1] < at < s[2] and all(s[0] in u for u in sets))
     longest = max(fooled.values(), default=0)
@@ -89,3 +91,10 @@ def judge(heard: dict[str, list], spoiled: Spoiled, kills: list[float]) -> dict[
         "most that rested on one spoiling": longest,
         "SPOILINGS NOT FOUND IN TIME": sum(count > MOST_FOOLED for count in fooled.values()),
     }
+
+
+def _around(at: float, times: dict[str, list[float]], latents: list[tuple]) -> str:
+    """Each sensor's readings before and after a command, and its latents, in seconds from it."""
+    near = {n: its[max(bisect(its, at) - 1, 0) :][:2] for n, its in times.items()}
+    readings = {name: [round(when - at, 3) for when in its] for name, its in near.items()}
+    return f"{readings}, {[(round(when - at, 3), *told) for when, *told in latents]}"

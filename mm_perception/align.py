@@ -13,6 +13,7 @@ STALL = 2.0  # this long past a deadline, it was this process that stood still
 
 SAME_RATE = 0.05  # relative
 SHORTEST_STALL = 0.05
+RECOVERY = 1.0  # seconds after a stall, in which DDS may still be handing over what queued
 LOCKSTEP_PATIENCE = 0.25  # for a sensor that has gone silent
 MEETING = 0.4  # periods for which a robot waits for its teammates' observations
 LOCKSTEP_IDLE = 2.0  # without a word from the world, all its sensors are lost
@@ -42,7 +43,8 @@ class Realtime(Schedule):
 
     It ticks as soon as each awaited sensor has a new reading, and at a deadline otherwise. A sensor
     is awaited if it runs at the rig's rate and met the last deadline, so a dead one delays a single
-    tick by half a period. Stamps are ignored, since devices' clocks are often wrong.
+    tick by half a period. Devices' clocks are often wrong, so stamps count only after a stall, and
+    only against how late they were before it.
     """
 
     def __init__(self, rig: Rig, now: float) -> None:
@@ -56,12 +58,13 @@ class Realtime(Schedule):
         self._arrived = dict.fromkeys(rig.sensors, -math.inf)
         self._awaited: set[str] = set()
         self._new_from = self._opens = self._deaf_until = now
-        self._deadline = now + self._period
+        self._deadline, self._wary_until = now + self._period, now
+        self._lateness: dict[str, tuple[int, float]] = {}  # the last stamp, and its seconds
 
     def arrive(self, name: str, stamp: int, now: float) -> bool:
         """Note a reading, unless it may have queued while this process was suspended."""
         self._notice_stall(now)
-        if now < self._deaf_until:
+        if now < self._deaf_until or self._has_queued(name, stamp, now):
             return False
         self._arrived[name] = now
         if name in self._in_step:
@@ -89,6 +92,14 @@ class Realtime(Schedule):
         self._deadline = max(self._deadline, self._opens)
         return [name for name, at in self._arrived.items() if now - at > self._max_age[name]]
 
+    def _has_queued(self, name: str, stamp: int, now: float) -> bool:
+        late = now - stamp / 1e9
+        if now >= self._wary_until:
+            self._lateness[name] = stamp, late
+            return False
+        before, usual = self._lateness.get(name, (0, late))
+        return bool(stamp and before and stamp != before and late > usual + self._max_age[name])
+
     def _is_new(self, name: str) -> bool:
         return self._arrived[name] >= self._new_from
 
@@ -98,6 +109,7 @@ class Realtime(Schedule):
     def _notice_stall(self, now: float) -> None:
         if now > self._deadline + max(STALL * self._period, SHORTEST_STALL):
             self._deaf_until = self._deadline = now + self._period
+            self._wary_until = now + RECOVERY
 
 
 class Lockstep(Schedule):

@@ -135,3 +135,17 @@ def test_a_world_that_sends_sooner_than_the_patience_is_not_kept_waiting_by_a_si
         if schedule.due() <= now:
             lost[step] = schedule.tick(now)
     assert lost == {2: ["left"], 3: ["left"], 4: ["left"]}
+
+
+@pytest.mark.parametrize("offset", [0, -40, 1e9])
+def test_a_backlog_that_is_handed_over_slowly_after_a_stall_is_still_dropped(rig, offset):
+    schedule = Realtime(rig, 100)
+
+    def arrives(made, now):
+        while schedule.due() < now < schedule.due() + 0.05:
+            schedule.tick(schedule.due())
+        return schedule.arrive("left", round((made + offset) * 1e9), now)
+
+    assert arrives(100, 100.01)
+    assert not any(arrives(100.1 + n / 40, 102 + n / 100) for n in range(20))
+    assert arrives(102.19, 102.2)
