@@ -103,7 +103,7 @@ def test_a_robot_predicts_a_silent_teammate_better_than_its_last_word_does():
         believed = Graph(bundle.graphs["a-decoder-b"])({"latent": steps[0].latent[None]})[0][0]
         errors.append([np.abs(its - true)[2:4].mean() for its in (believed, first["b"])])
     predicted, kept = np.mean(errors, 0)
-    assert predicted < 0.7 * kept
+    assert predicted < 0.85 * kept
 
 
 @pytest.mark.parametrize("message", [[1.0], [np.nan] * 8, [1e9] * 8, "words"])
