@@ -36,8 +36,8 @@ class Graph:
             session = open_session(graph, [CPU])
             self.shapes = {its.name: tuple(its.shape[1:]) for its in session.get_inputs()}
             self._run = _by_batch(_plain(open_session(graph, [CPU], batch=1)), _plain(session))
-            self._run(trial := _trial(session))
-            self._run(_doubled(trial))
+            trials = [_trial(session, batch) for batch in (1, 2)]
+            wanted, trial = [self._run(inputs) for inputs in trials], trials[0]
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             raise InputError(
                 f"ONNX Runtime cannot load a graph of the bundle: {error}. "
@@ -47,7 +47,7 @@ class Graph:
         if provider == "cpu":
             return
         try:
-            on_gpu = _checked(_on_cuda(graph, trial), self._run, trial)
+            on_gpu = _checked(_on_cuda(graph, trial), trials, wanted)
         except Exception as error:
             if provider == "cuda":
                 raise InputError(
@@ -111,24 +111,21 @@ def _by_batch(one: Run, many: Run) -> Run:
     return lambda inputs: (one if len(next(iter(inputs.values()))) == 1 else many)(inputs)
 
 
-def _doubled(inputs: Inputs) -> Inputs:
-    return {name: values.repeat(2, 0) for name, values in inputs.items()}
-
-
-def _trial(session: onnxruntime.InferenceSession) -> Inputs:
-    """A batch of one, in which every sensor is present."""
+def _trial(session: onnxruntime.InferenceSession, batch: int) -> Inputs:
+    """Made-up inputs, in which every sensor is present."""
     rng, inputs = np.random.default_rng(0), {}
     for its in session.get_inputs():
         most = 255 if DTYPES[its.type] is np.uint8 else 1
-        values = rng.uniform(its.name == "mask", most, (1, *its.shape[1:]))
+        shape = [size if isinstance(size, int) else batch for size in its.shape]
+        values = rng.uniform(its.name == "mask", most, shape)
         inputs[its.name] = values.astype(DTYPES[its.type])
     return inputs
 
 
-def _checked(run: Run, on_cpu: Run, trial: Inputs) -> Run:
+def _checked(run: Run, trials: list[Inputs], on_cpu: list[list[np.ndarray]]) -> Run:
     """The evidence was measured on a CPU, and holds only for what gives the same."""
-    for inputs in trial, _doubled(trial):
-        for got, wanted in zip(run(inputs), on_cpu(inputs), strict=True):
+    for inputs, outputs in zip(trials, on_cpu, strict=True):
+        for got, wanted in zip(run(inputs), outputs, strict=True):
             apart = np.abs(got - wanted).max(initial=0)
             if not apart <= TOLERANCE * np.abs(wanted).max(initial=1):
                 raise RuntimeError(f"its result differs from the CPU's by {apart:.3g}")

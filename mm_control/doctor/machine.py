@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 from onnxruntime.datasets import get_example
 
 from mm_control import dds
@@ -44,9 +43,7 @@ def provider(bundle: Bundle | None) -> Finding:
             for graph_bytes in bundle.graphs.values():
                 Graph(graph_bytes, "auto")
         else:
-            graph = Graph(sample, "auto")
-            graph({"x": np.zeros((3, *graph.shapes["x"]), np.float32)})
-            used = graph.provider
+            used = Graph(sample, "auto").provider
     except InputError as error:
         return Finding("provider", FAULT, str(error))
     level, message = OK, f"Networks run on {used}."

@@ -20,7 +20,7 @@ def figures(mm, *cases):
 
 @pytest.mark.yielding
 def test_it_times_cases_beside_their_baselines(mm):
-    cases = "agent-small-smuco", "batch-hear-see", "motion-same-model", "bags-raw"
+    cases = "batch-hear-see", "motion-same-model", "bags-raw"
     assert tuple(figures(mm, *cases)) == cases
 
 

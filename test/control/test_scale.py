@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from stacks import isolated, running
 from toys import toy_arrays
+from typer.testing import CliRunner
 
+from mm_control import cli
 from mm_control.cluster import joined
 from mm_control.learn import sweeps
 from mm_perception import shipped
@@ -43,15 +45,21 @@ def test_a_bad_sweep_is_refused(words, message):
         sweeps.combinations(words)
 
 
-def test_a_sweep_is_checked_whole_and_keeps_its_finished_runs(mm, tmp_path, monkeypatch):
+def test_a_sweep_is_checked_whole_and_keeps_its_finished_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    np.savez(tmp_path / "toy.npz", **toy_arrays())
-    train = "train", "arrays", "--data", "toy.npz", "policy.steps=2", "--out", "all", "--sweep"
-    assert mm(*train, "fusion.method=concat,nonsense").returncode == 2
+    monkeypatch.chdir(tmp_path)
+    np.savez("toy.npz", **toy_arrays())
+
+    def sweep(methods):
+        words = "train arrays --data toy.npz policy.steps=2 --out all --sweep fusion.method="
+        return CliRunner().invoke(cli.app, (words + methods).split(), catch_exceptions=False).stdout
+
+    with pytest.raises(InputError, match="nonsense"):
+        sweep("concat,nonsense")
     assert not (tmp_path / "all").exists()
-    assert mm(*train, "fusion.method=concat").returncode == 0
+    sweep("concat")
     written = (first := tmp_path / "all/fusion.method-concat/bundle.json").stat().st_mtime_ns
-    assert "fusion.method-gmc " in mm(*train, "fusion.method=concat,gmc").stdout
+    assert "fusion.method-gmc " in sweep("concat,gmc")
     assert first.stat().st_mtime_ns == written
     assert Bundle.load(tmp_path / "all/fusion.method-gmc").recipe["fusion"]["method"] == "gmc"
 
