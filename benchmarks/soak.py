@@ -33,7 +33,7 @@ from mm_perception import faults
 NODES = ("simulator", "perception", "guard", "console")
 FLAGGED = ("freeze", "black", "noise", "nan", "cover")  # that a camera's own checks must find
 CHANCES = {"sensor": 12, "nonsense": 3, "suspend": 2, "busy": 1, "kill": 2}
-NAMED = ("sensor", "kill", "suspend")
+NAMED = ("kill", "suspend")
 RETURN, MOST_GROWTH = 30.0, 0.05
 NONSENSE = {
     "sensors/left/image_raw": [Image(), Image(encoding="rgb8", height=64, width=64, step=192)],
@@ -70,7 +70,8 @@ class Soak:
             for kind in sorted(drawn, key=["sensor", "kill", "nonsense", "busy", "suspend"].index):
                 fault: Callable = getattr(self, f"_{kind}")
                 undo.enter_context(fault(name := next(sensors if kind == "sensor" else nodes)))
-                print(f"{time.time():.3f} {kind} {name * (kind in NAMED)}", file=sys.stderr)
+                if kind != "sensor":
+                    print(f"{time.time():.3f} {kind} {name * (kind in NAMED)}", file=sys.stderr)
                 self.counts[kind] += 1
             self.client.wait(self.rng.uniform(0.2, 2.2))
         self.client.wait(self.rng.uniform(0.1, 0.9))
@@ -80,6 +81,7 @@ class Soak:
         kind = self.rng.choice(["unplug"] * 3 + list(faults.KINDS))
         self.client.fault(name, kind)
         began = time.time()
+        print(f"{began:.3f} {name}: {kind}", file=sys.stderr)
         yield
         if name in soak_listener.CAMERAS and kind in FLAGGED:
             self.spoiled.append((name, began, time.time()))

@@ -19,7 +19,6 @@ from sensor_msgs.msg import Image
 
 FRESH = 0.25  # seconds from a reading to a command that rests on it
 MOST_FOOLED = 20  # commands that may rest on one spoiling of a camera: half a second
-DISCOVERY = 1.0  # seconds for which a restarted simulator may be heard by the stack and not here
 CAMERAS = ("left", "right", "wrist")
 
 Spoiled = list[tuple[str, float, float]]  # a sensor, from when and until when
@@ -53,9 +52,8 @@ def listen(namespace: str, line: Connection) -> None:
 def judge(heard: dict[str, list], spoiled: Spoiled, kills: list[float]) -> dict[str, int]:
     """Counts of commands. Those whose names are in capitals must be 0."""
     times = {name: sorted(its[0] for its in heard[name]) for name in (*CAMERAS, "hand")}
-    returns = [
-        times["hand"][min(bisect(times["hand"], at + 0.1), len(times["hand"]) - 1)] for at in kills
-    ]
+    hand = times["hand"]
+    returns = [(at, hand[min(bisect(hand, at + 0.1), len(hand) - 1)] + 0.05) for at in kills]
     latents, fooled = defaultdict(list), Counter()
     for at, stamp, told in heard["latent"]:
         latents[stamp].append((at, *told))
@@ -70,22 +68,28 @@ def judge(heard: dict[str, list], spoiled: Spoiled, kills: list[float]) -> dict[
         if stop:
             found["stops"] += 1
             continue
-        if any(back - DISCOVERY < at < back + 0.05 for back in returns):
-            found["too early to judge"] += 1
-            continue
         fresh = {n for n, its in times.items() if bisect(its, at) > bisect(its, at - FRESH)}
         sets = [
             set(used) for when, trusted, used in latents[stamp] if trusted and when < at + FRESH
         ]
-        if not any(when < at + FRESH for when, *_ in latents[stamp]):
+        if unheard := not any(when < at + FRESH for when, *_ in latents[stamp]):
             found["whose latent was not heard"] += 1
             sets = [fresh]
         sets = [used for used in sets if "hand" in used and used & {*CAMERAS}]
-        if not any(used <= fresh for used in sets):
+        # It answers a new simulator's step, and DDS has not yet let this process hear that one.
+        early = any(max(killed, at - FRESH) < stamp and at < back for killed, back in returns)
+        if any(used <= fresh for used in sets):
+            pass
+        elif early and (sets or unheard):
+            found["too early to judge"] += 1
+        else:
             found[fault := "STALE" if sets else "UNTRUSTED"] += 1
             print(f"{at:.3f} {fault}: {_around(at, times, latents[stamp])}", file=sys.stderr)
         if sets and latents[stamp]:
             fooled.update(s for s in spoiled if s[1] < at < s[2] and all(s[0] in u for u in sets))
+    for (name, began, _), count in fooled.items():
+        if count > MOST_FOOLED:
+            print(f"{began:.3f} {count} commands rested on the spoiled {name}", file=sys.stderr)
     longest = max(fooled.values(), default=0)
     return dict(found) | {
         "most that rested on one spoiling": longest,

@@ -12,6 +12,7 @@ from mm_perception.poses import Poses
 from mm_perception.rig import Rig
 
 UNTRACKED = "no controller is tracked"
+STALE = "the action is stale"
 LONGEST_HOLD = 1.0  # seconds, on a robot
 JOINTS_AGE = 0.25  # seconds for which the guard's own reading of the joints serves, at least
 STRAY = 1.5  # times as far from the demonstrations as it may be armed
@@ -46,7 +47,8 @@ class Guard:
         self.state = DISARMED if attended else HOLDING
         self.reason = "not armed yet; run `mm arm`" if attended else "no action yet"
         self.armed_at = 0.0
-        self._passed_at = self._trusted_at = -np.inf
+        self._passed_at = self._trusted_at = self._made = -np.inf
+        self._before = self.sent  # what it was until the last action passed
 
     def observe(self, sensor: str, reading: np.ndarray, now: float) -> None:
         """Note a reading of a `joints` sensor."""
@@ -132,7 +134,7 @@ class Guard:
         elif not limits.fits(action):
             self._hold(f"the action is not {self.sent.size} finite numbers")
         elif not (self._lockstep or max(now - limits.timeout, self.armed_at) <= made <= now):
-            self._hold("the action is stale")
+            self._hold(STALE)
         elif stop:
             self._hold("the grip button is not held")
             self._passed_at = now
@@ -143,8 +145,19 @@ class Guard:
         else:
             elapsed = period if self._lockstep else min(max(now - self._passed_at, 1e-9), period)
             last = np.where(np.isnan(self.sent), action, self.sent)
-            self.sent = limits.toward(action, last, elapsed)
-            self.state, self.reason, self._passed_at = ARMED, "", now
+            self._before, self.sent = self.sent, limits.toward(action, last, elapsed)
+            self.state, self.reason, self._passed_at, self._made = ARMED, "", now, made
+
+    @property
+    def fresh_until(self) -> float:
+        """After this, `sent` may no longer go out. A stop always may."""
+        ages = self.state == ARMED and not self._lockstep
+        return self._made + self.limits.timeout if ages else np.inf
+
+    def withdraw(self) -> None:
+        """Take back the action that has just passed, since it grew stale before it went out."""
+        self.sent = self._before
+        self._hold(STALE)
 
     @property
     def deadline(self) -> float:

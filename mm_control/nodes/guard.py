@@ -154,9 +154,12 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         guard, now = self._guard, time.monotonic()
         if self._rig.world:  # first, so that perception has it before the world answers
             self._tell_state(now)
-        if answering is not None and self._ready:
-            self._outputs.send(guard.sent, answering, stop=guard.state != ARMED)
-        if not self._rig.world:
+        stop, until = guard.state != ARMED, guard.fresh_until
+        wanted = answering is not None and self._ready
+        if wanted and not self._outputs.send(guard.sent, answering, stop=stop, until=until):
+            guard.withdraw()
+            self._publish(answering)
+        elif not self._rig.world:
             self._tell_state(now)
 
     def _tell_state(self, now: float) -> None:

@@ -1,5 +1,8 @@
 """Where the guard's commands go: to a simulated world, or to a robot's controllers."""
 
+import math
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,11 +31,26 @@ class Outputs:
             kind = message_type(MESSAGES[group.kind])
             self._publishers[name] = node.create_publisher(kind, group.topic, NEWEST)
 
-    def send(self, values: np.ndarray, answering: Header, *, stop: bool) -> None:
-        """Publish a command. A group whose values are not known gets none."""
+    def send(
+        self, values: np.ndarray, answering: Header, *, stop: bool, until: float = math.inf
+    ) -> bool:
+        """Publish a command, unless the steady clock is past `until`. Returns whether it did.
+
+        The clock is read last of all, since this process may be made to stand still anywhere.
+        """
+        messages = list(self._messages(values, answering, stop))
+        if in_time := time.monotonic() <= until:
+            for publisher, message in messages:
+                publisher.publish(message)
+        return in_time
+
+    def _messages(
+        self, values: np.ndarray, answering: Header, stop: bool
+    ) -> Iterator[tuple[Any, Any]]:
+        """Each with its publisher. A group whose values are not known gets none."""
         if self._rig.world:
             command = Command(header=answering, values=values.tolist(), stop=stop)
-            self._publishers["world"].publish(command)
+            yield self._publishers["world"], command
             return
         for name, group in self._rig.actions.items():
             if not np.isfinite(its := values[self._slices[name]]).all():
@@ -42,7 +60,7 @@ class Outputs:
             if group.kind == "twist_stamped":  # a trajectory's stamp stays zero, which means now
                 now = self._node.get_clock().now().to_msg()
                 message.header = Header(stamp=now, frame_id=group.frame)
-            self._publishers[name].publish(message)
+            yield self._publishers[name], message
 
     def unheard(self) -> list[str]:
         """The topics that nothing subscribes to, other than the stack's own recorder."""

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from stacks import NAMESPACES, PATIENCE
+from std_msgs.msg import Header
 
 from mm_control.guard import ARMED, DISARMED, HOLDING, Guard
+from mm_control.nodes.client import Client
+from mm_control.nodes.outputs import Outputs
 
 MOVE, STOP = np.array([0.5, -0.5, 0.2, 0.8]), [0, 0, 0, 0.8]
 
@@ -40,6 +44,25 @@ def test_silence_brings_the_stop_within_a_quarter_of_a_second(guard):
     assert guard.deadline < 1.25
     guard.watch(guard.deadline)
     assert (guard.state, list(guard.sent)) == (HOLDING, STOP)
+
+
+def test_an_action_that_grows_stale_before_it_goes_out_leaves_no_trace(guard):
+    guard.submit(-MOVE, trusted=True, made=1.01, now=1.02)
+    assert guard.fresh_until == pytest.approx(1.16)
+    guard.withdraw()
+    assert (guard.state, list(guard.sent), guard.fresh_until) == (HOLDING, STOP, np.inf)
+    assert "stale" in guard.reason
+
+
+def test_a_command_that_is_overdue_by_the_time_it_is_built_is_not_published(rig):
+    with Client(next(NAMESPACES)) as client:
+        outputs, heard = Outputs(client.node, rig), client.listen("command", "mm_msgs/msg/Command")
+        assert client.wait(PATIENCE, lambda: not outputs.unheard())
+        assert not outputs.send(-MOVE, Header(), stop=False, until=0)
+        client.wait(0.1)
+        assert outputs.send(MOVE, Header(), stop=False)
+        assert client.wait(PATIENCE, lambda: heard)
+        assert [list(command.values) for _, command in heard] == [list(MOVE)]
 
 
 def test_after_a_stop_only_an_action_made_since_arming_passes(guard):
