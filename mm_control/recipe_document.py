@@ -1,8 +1,13 @@
 """Putting a recipe together from its file, its rig and the command line, before it is checked."""
 
+import itertools
+import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 import mm_sim
 from mm_control.recipe_sections import Data
@@ -11,6 +16,8 @@ from mm_perception.batches import LABEL
 from mm_perception.data.inferred_rig import infer
 from mm_perception.data.npz import Npz
 from mm_perception.errors import InputError
+
+MAX_RUNS = 256  # of a sweep
 
 
 def assembled(name: str, overrides: Sequence[str], data: Path | None) -> dict[str, Any]:
@@ -22,7 +29,9 @@ def assembled(name: str, overrides: Sequence[str], data: Path | None) -> dict[st
     if isinstance(rig := document.get("rig"), str) and (path.parent / rig).is_file():
         document["rig"] = str(path.parent / rig)
     _resolve_data(document, path.parent)
-    settings = _settings(overrides) | ({"data.path": data} if data else {})
+    settings = _settings(overrides)
+    if data and settings.setdefault("data.path", data) is not data:
+        raise InputError("--data and data.path are the same setting. Keep one.")
     if "rig" in settings:
         document["rig"] = settings.pop("rig")
     if isinstance(document.get("rig"), str):
@@ -63,6 +72,37 @@ def _rig_of_arrays(data: Data, stated: dict[str, Any]) -> dict[str, Any]:
     file = Npz(data.path)
     names = [name for name in data.sensors or file.sensors if name != LABEL]
     return infer(file, names + [LABEL] * (bool(names) and data.label == "sensor"), stated)
+
+
+def combinations(words: Sequence[str]) -> dict[str, list[str]]:
+    """Each run's name and its overrides, for words such as `seed=0,1,2`."""
+    axes: dict[str, list[str]] = {}
+    for word in words:
+        key, _, listed = (part.strip() for part in word.partition("="))
+        if not (key and (values := _split(listed))):
+            raise InputError(f"Write --sweep {word!r} as KEY=A,B, for example seed=0,1,2.")
+        if key in axes:
+            raise InputError(f"--sweep has {key} twice. List all its values at once.")
+        axes[key] = [f"{key}={value}" for value in values]
+    if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
+        raise InputError(f"That is {count} runs, and the limit is {MAX_RUNS}. Sweep over less.")
+    runs = {_name(its): list(its) for its in itertools.product(*axes.values())}
+    if len(runs) < count:
+        raise InputError("--sweep has a value twice, or two that differ only in signs. Drop one.")
+    return runs
+
+
+def _split(listed: str) -> list[str]:
+    """At the commas that are outside brackets and quotes."""
+    try:
+        values: Any = yaml.compose(text := f"[{listed}]", yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):
+        return []
+    return [text[its.start_mark.index : its.end_mark.index] for its in values.value]
+
+
+def _name(overrides: Sequence[str]) -> str:
+    return "_".join(re.sub(r"[^\w.-]+", "-", word).strip("-.") for word in overrides)[:200]
 
 
 def _settings(overrides: Sequence[str]) -> dict[str, Any]:

@@ -21,7 +21,8 @@ class Networks:
                 f"Python, name one, as in Agent.load(bundle, robot={robots[0]!r})."
             )
         self._sensors = bundle.rig.sensors
-        self._fusion = Graph(bundle.graphs["fusion"], provider)
+        # The health checks fuse each camera alone, in one batch.
+        self._fusion = Graph(bundle.graphs["fusion"], provider, len(bundle.rig.optional))
         self._encoders = {n: Graph(bundle.graphs[encoder(n)], provider) for n in self._sensors}
         self._blanks = {n: np.zeros((1, *s), np.float32) for n, s in self._fusion.shapes.items()}
         graphs = self._fusion, *self._encoders.values()

@@ -28,15 +28,15 @@ onnxruntime.set_default_logger_severity(4)  # what fails is raised or reported b
 
 
 class Graph:
-    """One ONNX graph, warmed up. Each input and output has the batch as its first axis."""
+    """One ONNX graph, warmed up for each batch up to `batch`, the first axis of all its arrays."""
 
-    def __init__(self, graph: bytes, provider: str = "cpu") -> None:
+    def __init__(self, graph: bytes, provider: str = "cpu", batch: int = 2) -> None:
         check_known("provider", provider, PROVIDERS)
         try:
             session = open_session(graph, [CPU])
             self.shapes = {its.name: tuple(its.shape[1:]) for its in session.get_inputs()}
             self._run = _by_batch(_plain(open_session(graph, [CPU], batch=1)), _plain(session))
-            trials = [_trial(session, batch) for batch in (1, 2)]
+            trials = [_trial(session, size) for size in range(1, max(batch, 2) + 1)]
             wanted, trial = [self._run(inputs) for inputs in trials], trials[0]
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             raise InputError(
@@ -122,12 +122,17 @@ def _trial(session: onnxruntime.InferenceSession, batch: int) -> Inputs:
     return inputs
 
 
+def difference(got: np.ndarray, wanted: np.ndarray) -> float:
+    """The largest between two results, or 0 if rounding explains it."""
+    apart = float(np.abs(got - wanted).max(initial=0))
+    return 0 if apart <= TOLERANCE * np.abs(wanted).max(initial=1) else apart
+
+
 def _checked(run: Run, trials: list[Inputs], on_cpu: list[list[np.ndarray]]) -> Run:
     """The evidence was measured on a CPU, and holds only for what gives the same."""
     for inputs, outputs in zip(trials, on_cpu, strict=True):
         for got, wanted in zip(run(inputs), outputs, strict=True):
-            apart = np.abs(got - wanted).max(initial=0)
-            if not apart <= TOLERANCE * np.abs(wanted).max(initial=1):
+            if apart := difference(got, wanted):
                 raise RuntimeError(f"its result differs from the CPU's by {apart:.3g}")
     return run
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lerobot_sets import write_set
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 from toys import toy_arrays
@@ -69,6 +70,14 @@ def read_recording(path):
     return list(recording.messages(0, topics))
 
 
+def lerobot(version, name):
+    return lambda folder: write_set(folder / "set", version) / name
+
+
+def read_set(path):
+    return read_recording(next(folder for folder in path.parents if folder.name == "set"))
+
+
 def table(folder):
     write_table(folder / "wave.csv", WAVE)
     return folder / "wave.csv"
@@ -120,6 +129,9 @@ READERS = {  # what makes a sound file, and what reads it
     ),
     "mcap": (bag("MCAP"), read_recording),
     "sqlite bag": (bag("SQLITE3"), read_recording),
+    "LeRobot description": (lerobot("v3.0", "meta/info.json"), read_set),
+    "LeRobot episodes": (lerobot("v2.1", "meta/episodes.jsonl"), read_set),
+    "LeRobot table": (lerobot("v2.1", "0.parquet"), read_set),
     "definition": (written("msg", "float64[3] a\nuint8 B=1\nstring<=9 c\n"), read_definition),
     "arrays": (arrays, read_arrays),
     "motion table": (table, read),

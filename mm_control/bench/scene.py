@@ -10,11 +10,12 @@ import numpy as np
 import mm_sim
 from mm_perception.data.episodes import Episodes
 from mm_perception.rig import Rig
+from mm_perception.session import Session
 
 if TYPE_CHECKING:
     from mm_control.learn.eager import Eager
 
-VIEWS, HAND = ("left", "right", "wrist"), ("x", "y", "z", "opening")
+VIEWS = "left", "right", "wrist"
 NOISE = 2  # of 255, so that no two pictures are the same
 LAPS = 3  # of the readings, on which health is calibrated
 
@@ -29,6 +30,7 @@ class Scene:
     def record(cls, folder: Path, size: tuple[int, int], cameras: int = 3, rate: int = 30) -> Self:
         """Metaworld's expert at work and then backwards, which makes a loop with no jump."""
         simulated = Rig.load("metaworld").model_dump(exclude_none=True)
+        hand = simulated["sensors"]["hand"]["names"]
         simulated["sensors"] |= {view: {"kind": "camera", "size": size} for view in VIEWS}
         with mm_sim.make(Rig.model_validate(simulated)) as world:
             ticks, over = [world.reset(seed=0)[0]], False
@@ -37,14 +39,14 @@ class Scene:
                 ticks, over = [*ticks, readings], ended or truncated
         ticks, rng = ticks + ticks[-2:0:-1], np.random.default_rng(0)
         ready = {"hand": np.stack([tick["hand"] for tick in ticks])}
-        sensors = {"hand": {"kind": "joints", "names": HAND, "required": True}}
+        sensors = {"hand": {"kind": "joints", "names": hand, "required": True}}
         for number in range(cameras):
             pictures = np.stack([tick[VIEWS[number % len(VIEWS)]] for tick in ticks])
             noisy = pictures + rng.integers(-NOISE, NOISE + 1, pictures.shape)
             ready[f"camera{number}"] = noisy.clip(0, 255).astype(np.uint8)
             sensors[f"camera{number}"] = {"kind": "camera", "size": size}
         space = cls(folder).namespace
-        arm = {"kind": "twist", "names": HAND[:3], "topic": f"{space}/command"}
+        arm = {"kind": "twist", "names": hand[:3], "topic": f"{space}/command"}
         rig = Rig.model_validate(
             {
                 "rate": rate,
@@ -54,7 +56,7 @@ class Scene:
             }
         )
         folder.mkdir()
-        (folder / "rig.json").write_text(rig.model_dump_json())
+        Session(folder).keep_rig(rig)
         np.savez(folder / "readings.npz", allow_pickle=False, **ready)
         return cls(folder)
 
@@ -65,7 +67,7 @@ class Scene:
 
     def rig(self) -> Rig:
         """A hand, and the cameras."""
-        return Rig.model_validate_json((self.folder / "rig.json").read_bytes())
+        return Session(self.folder).rig()
 
     def readings(self) -> dict[str, np.ndarray]:
         """Each sensor's, at the size of its encoder."""

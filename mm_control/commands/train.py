@@ -27,9 +27,12 @@ def train(
     from mm_control import tables
     from mm_control.cluster import joined
     from mm_control.recipe import Recipe
+    from mm_control.recipe_document import combinations
 
     path = Path(recipe).resolve()
     out = out or Path("runs", path.parent.name if path.stem == "recipe" else path.stem)
+    runs = combinations(sweep) if sweep else {"": []}
+    recipes = {n: Recipe.load(recipe, [*(overrides or []), *its], data) for n, its in runs.items()}
     try:
         from mm_control.learn import sweeps, training
     except ModuleNotFoundError as error:
@@ -37,16 +40,12 @@ def train(
             f"Training needs {error.name}. In the checkout, run `make setup` or "
             "`pip install '.[train]'`."
         ) from None
-    if data and any(word.startswith("data.path=") for word in [*(overrides or []), *(sweep or [])]):
-        raise InputError("--data and data.path are the same setting. Keep one.")
     if sweep:
-        runs = sweeps.combinations(sweep).items()
-        recipes = {n: Recipe.load(recipe, [*(overrides or []), *its], data) for n, its in runs}
         with joined(cluster):
             bundles = sweeps.train(recipes, out)
         print(f"{tables.side_by_side(bundles)}\n\nThe bundles are in {out}/*/.")
         return
-    loaded = Recipe.load(recipe, overrides or [], data)
+    loaded = recipes[""]
     if not loaded.rig.actions:
         kinds = (
             f"{name} ({sensor.kind} {'x'.join(map(str, sensor.layout))})"

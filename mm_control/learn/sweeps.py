@@ -1,18 +1,11 @@
 """One recipe with each combination of a few keys' values, trained side by side."""
 
-import itertools
 import json
-import math
-import re
 import sys
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from mm_control import workers
 from mm_control.learn import training
@@ -22,39 +15,7 @@ from mm_perception.bundle import MANIFEST, Bundle, check_destination
 from mm_perception.errors import InputError
 from mm_perception.files import replacing
 
-MAX_RUNS = 256
 DONE = "sweep.json"  # each finished run's name, and what it was made of
-
-
-def combinations(words: Sequence[str]) -> dict[str, list[str]]:
-    """Each run's name and its overrides, for words such as `seed=0,1,2`."""
-    axes: dict[str, list[str]] = {}
-    for word in words:
-        key, _, listed = (part.strip() for part in word.partition("="))
-        if not (key and (values := _split(listed))):
-            raise InputError(f"Write --sweep {word!r} as KEY=A,B, for example seed=0,1,2.")
-        if key in axes:
-            raise InputError(f"--sweep has {key} twice. List all its values at once.")
-        axes[key] = [f"{key}={value}" for value in values]
-    if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
-        raise InputError(f"That is {count} runs, and the limit is {MAX_RUNS}. Sweep over less.")
-    runs = {_name(its): list(its) for its in itertools.product(*axes.values())}
-    if len(runs) < count:
-        raise InputError("--sweep has a value twice, or two that differ only in signs. Drop one.")
-    return runs
-
-
-def _split(listed: str) -> list[str]:
-    """At the commas that are outside brackets and quotes."""
-    try:
-        values: Any = yaml.compose(text := f"[{listed}]", yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError):
-        return []
-    return [text[its.start_mark.index : its.end_mark.index] for its in values.value]
-
-
-def _name(overrides: Sequence[str]) -> str:
-    return "_".join(re.sub(r"[^\w.-]+", "-", word).strip("-.") for word in overrides)[:200]
 
 
 def train(recipes: dict[str, Recipe], out: Path) -> dict[str, Bundle]:
@@ -81,7 +42,8 @@ def train(recipes: dict[str, Recipe], out: Path) -> dict[str, Bundle]:
         if name not in bundles
     }
     for name, bundle in workers.each("Training each", jobs):
-        bundle.save(out / name)
+        if not workers.are_local():
+            bundle.save(out / name)
         bundles[name], done[name] = bundle, made_of[name]
         with replacing(out / DONE) as file:
             file.write(json.dumps(done, indent=1).encode())

@@ -35,7 +35,7 @@ class Client:
     def __init__(self, namespace: str = "mm", *, simulated: bool = True) -> None:
         self.namespace = absolute_namespace(namespace)
         if simulated:  # a stack on this machine is found whatever its own range
-            os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+            os.environ.setdefault(dds.RANGE, "LOCALHOST")
         else:
             os.environ.update(dds.environment(simulated=False))
         self._context = rclpy.Context()

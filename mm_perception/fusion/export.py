@@ -15,11 +15,10 @@ from mm_perception.bundle import Bundle, decoder, encoder
 from mm_perception.evidence import Evidence
 from mm_perception.fusion.method import Method
 from mm_perception.networks import Networks
-from mm_perception.runtime import Graph
+from mm_perception.runtime import Graph, difference
 
 OPSET = 18
 CHECKED_TICKS = 12
-TOLERANCE = 2e-3
 
 Heads = Mapping[str, nn.Module]  # graph's name: what it makes of a latent
 Readings = Mapping[str, np.ndarray]
@@ -115,8 +114,7 @@ def check(
                 n: (graphs[n]({"latent": ours})[0], head(latent)) for n, head in heads.items()
             }
             for what, (got, wanted) in results.items():
-                apart = np.abs(got - wanted.numpy()).max()
-                if not apart <= TOLERANCE * max(float(wanted.abs().max()), 1):
+                if apart := difference(got, wanted.numpy()):
                     raise ExportError(
                         f"With the sensors {present}, the exported {what} differs from torch's by "
                         f"{apart:.3g}. No bundle was written."

@@ -11,14 +11,14 @@ from typer.testing import CliRunner
 
 from mm_control import cli
 from mm_control.cluster import joined
-from mm_control.learn import sweeps
+from mm_control.recipe_document import combinations
 from mm_perception import shipped
 from mm_perception.bundle import Bundle
 from mm_perception.errors import InputError
 
 
 def test_a_sweep_names_each_combination():
-    assert sweeps.combinations(["seed=0, 1", "policy.sensors=[a,b],c"]) == {
+    assert combinations(["seed=0, 1", "policy.sensors=[a,b],c"]) == {
         "seed-0_policy.sensors-a-b": ["seed=0", "policy.sensors=[a,b]"],
         "seed-0_policy.sensors-c": ["seed=0", "policy.sensors=c"],
         "seed-1_policy.sensors-a-b": ["seed=1", "policy.sensors=[a,b]"],
@@ -27,7 +27,7 @@ def test_a_sweep_names_each_combination():
 
 
 def test_commas_within_brackets_and_quotes_do_not_part_values():
-    runs = sweeps.combinations(['x=[[a],[b],[c]],"d,e", {f: 1, g: 2}'])
+    runs = combinations(['x=[[a],[b],[c]],"d,e", {f: 1, g: 2}'])
     assert [word for (word,) in runs.values()] == ["x=[[a],[b],[c]]", 'x="d,e"', "x={f: 1, g: 2}"]
 
 
@@ -42,7 +42,7 @@ def test_commas_within_brackets_and_quotes_do_not_part_values():
 )
 def test_a_bad_sweep_is_refused(words, message):
     with pytest.raises(InputError, match=message):
-        sweeps.combinations(words)
+        combinations(words)
 
 
 def test_a_sweep_is_checked_whole_and_keeps_its_finished_runs(tmp_path, monkeypatch):

@@ -45,7 +45,7 @@ def test_f24_every_graph_has_run_before_the_first_tick_and_no_subset_needs_anoth
     warmed = set(shapes)
     for subset in subsets(agent.rig.optional):
         agent.step({name: readings[name] for name in (*subset, "hand")})
-    assert {its[0] for its in shapes} == {its[0] for its in warmed}
+    assert shapes == warmed
 
 
 def test_bound_buffers_give_what_a_plain_run_gives(readings):
