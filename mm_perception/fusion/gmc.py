@@ -12,7 +12,7 @@ drawn anew for each batch, so every one is trained without a cost of 2^N.
 `supervised` is the paper's supervised variant, and `reconstruction` its GMC-Recon.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import repeat
 from typing import Self
 
@@ -93,13 +93,14 @@ class GMC(Method):
         known = not torch.onnx.is_in_onnx_export()  # a graph must be ready for any subset
         if known and together.all():
             return Fused(self._together(features, present), carry)
-        mean = mean_of_present(self._alone(features), present)
+        used = [at for at, here in enumerate(present) if not known or here.any()] or [0]
+        mean = mean_of_present(self._alone(features, used), [present[at] for at in used])
         if known and not together.any():
             return Fused(mean, carry)
         return Fused(torch.where(together, self._together(features, present), mean), carry)
 
-    def _alone(self, features: list[Tensor]) -> list[Tensor]:
-        codes = [single(x) for single, x in zip(self.singles, features, strict=True)]
+    def _alone(self, features: list[Tensor], used: Iterable[int]) -> list[Tensor]:
+        codes = [self.singles[at](features[at]) for at in used]
         return list(functional.normalize(self.head(torch.stack(codes)), dim=-1).unbind())
 
     def _together(self, features: list[Tensor], present: list[Tensor]) -> Tensor:
@@ -113,7 +114,7 @@ class GMC(Method):
         if self.options.subsets and len(batch.masks) > 1:
             parts, here = batch.states[0, 1:], (batch.masks[1:] & present).any(-1)
         else:
-            parts, here = torch.cat(self._alone(batch.features)), present.T
+            parts, here = torch.cat(self._alone(batch.features, range(count))), present.T
         losses = {"contrastive": count * _contrast(whole, parts, here, self.options.temperature)}
         if self.decoders:
             losses["reconstruction"] = self.errors(batch, batch.some_states()) / NOMINAL
