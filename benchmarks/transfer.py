@@ -16,13 +16,12 @@ from mm_control.conditions import conditions
 from mm_perception.bundle import Bundle
 
 EPISODES = {"pendulum": 2000, "hyperhot": 1000, "gymnasium": 100}
-FROZEN = "hyperhot-gmc rig.sensors.image.pool=[2,8]"
 TASKS = ("pick-place", "push", "hammer", "box-close", "peg-unplug-side", "basketball")
 
 
 def faithful(game: str, method: str, latent: int) -> Row:
     """The paper's loss and fusion, frozen, under a policy that only ever has both sensors."""
-    recipe = FROZEN if game == "hyperhot" else game
+    recipe = "hyperhot-gmc policy.steps=4000000" if game == "hyperhot" else game
     return Row(f"{recipe} fusion={{method:{method},faithful:true,latent:{latent}}}")
 
 
@@ -30,9 +29,10 @@ ROWS = {
     "pendulum-both": Row("pendulum", seeds=3),
     "pendulum-sight": Row("pendulum policy.sensors=image", seeds=3),
     "hyperhot-dropout": Row("hyperhot", seeds=3),
-    "hyperhot-both": Row("hyperhot-frozen"),
-    "hyperhot-gmc": Row(FROZEN, seeds=3),
-    "hyperhot-sight": Row(f"{FROZEN} policy.sensors=image", seeds=3),
+    "hyperhot-both": Row("hyperhot-transfer", seeds=3),
+    "hyperhot-sight": Row("hyperhot-transfer policy.sensors=image", seeds=3),
+    "hyperhot-frozen-f2c": Row("hyperhot-frozen"),
+    "hyperhot-frozen-gmc": Row("hyperhot-gmc rig.sensors.image.pool=[2,8]"),
     **{
         f"{game}-faithful-{method}": faithful(game, method, latent)
         for game, latent in (("pendulum", 10), ("hyperhot", 40))

@@ -74,7 +74,7 @@ def _judges(bundle: Bundle, training: Samples | None) -> dict[str, Bundle]:
         try:
             from mm_control.learn.judges import judges
         except ModuleNotFoundError as error:
-            lacking = f"{error.name} (pip install '.[train]')"
+            lacking = f"{error.name} (pip install 'mm_control[train]')"
         else:
             return judges(bundle, training)
     print(f"Left out: the single-sensor classifiers, which need {lacking}.", file=sys.stderr)

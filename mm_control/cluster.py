@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mm_control import workers
-from mm_perception.errors import InputError
+from mm_perception.errors import InputError, lacking
 
 PATIENCE = 5.0  # seconds to reach the head
 RETRIES = 5  # of a job whose worker or machine was lost
@@ -28,10 +28,8 @@ def joined(address: str) -> Iterator[None]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
-    except ModuleNotFoundError:
-        raise InputError(
-            "--cluster needs Ray. In the checkout, run `pip install '.[cluster]'`."
-        ) from None
+    except ModuleNotFoundError as error:
+        raise lacking("--cluster", error, "cluster") from None
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:

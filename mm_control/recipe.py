@@ -25,22 +25,11 @@ IMITATION_RATE, REWARD_RATE = 3e-3, 1e-3
 BY_REWARD = {"ppo": (2_000_000, 1024), "td3": (200_000, 256), "dqn": (500_000, 256)}
 BY_REWARD |= dict.fromkeys(("qmix", "iql"), (1_200_000, 32))  # a team's batch is of episodes
 TEAM_BASELINES, ROBOT_BASELINES = ("own", "shared", "message-dropout"), ("concat", "concat-dropout")
-NOT_FOR_TEAMS = (
-    "sensors",
-    "unplugged",
-    "dropout",
-    "noise",
-    "rollout",
-    "epochs",
-    "trunk",
-    "entropy",
-)
+PPO_KEYS = "rollout", "epochs", "trunk", "critic", "entropy"
+NOT_FOR_TEAMS = "sensors", "unplugged", "dropout", "noise", *PPO_KEYS
 OFF_POLICY_WORLDS, HEAVY_WORLDS = 16, 16  # by default; at most
 MAX_HELD = 2**31  # bytes of readings, of which training makes a few copies
-REWARD_KEYS = (
-    *("worlds", "unplugged", "dropout", "width", "discount", "noise"),
-    *("rollout", "epochs", "trunk", "entropy"),
-)
+REWARD_KEYS = "worlds", "unplugged", "dropout", "width", "discount", "noise", *PPO_KEYS
 RECORDING_JITTER, ARRAY_JITTER = 0.02, 0.15
 
 

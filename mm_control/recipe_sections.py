@@ -58,6 +58,7 @@ class Learner(Section):
     rollout: int = Field(default=32, ge=8, le=4096)  # ticks of each world between updates
     epochs: int = Field(default=4, ge=1, le=100)  # passes over them
     trunk: bool = False  # the actor and the critic share their hidden layers
+    critic: float = Field(default=0.5, gt=0)  # its loss's weight, in the layers that both share
     entropy: float = Field(default=0.01, ge=0)  # its weight, for a discrete action
     # A team's errors of value count as squared up to this. Less is more exact where little is left
     # to chance, but learns a median, which overlooks rare rewards.

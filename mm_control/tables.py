@@ -15,6 +15,12 @@ _MEANINGS = {
     "missing-1": "and so on: just so many are missing, drawn anew at every tick",
     "perturbed": "20% darker or brighter, noisy, and each camera moved by up to 2 pixels",
 }
+_BASELINES = {
+    "still": "only ever the stop",
+    "blind": "a policy that has only the required sensors",
+    "concat": "the usual policy, with all features joined and the missing ones zeroed",
+    "concat-dropout": "the same, trained while sensors go missing",
+}
 _ARRAY_MEANINGS = {
     "alignment": "1 if the latent is the complete one, and 0 if no nearer to it than their mean",
     "guess": "always the commonest class",
@@ -45,6 +51,12 @@ def meanings(measured: "Evidence") -> list[str]:
     return [f"{name}: {meaning}." for name, meaning in known.items() if name in measured.scores]
 
 
+def baseline_meanings(bundle: "Bundle") -> list[str]:
+    """What the names of one robot's baselines mean."""
+    names = bundle.evidence.baselines if bundle.rig.actions and not bundle.rig.team else ()
+    return [f"{name}: {meaning}." for name, meaning in _BASELINES.items() if name in names]
+
+
 def status(found: Mapping[str, Any]) -> str:
     """`mm status`, for people."""
     guarded = "robots" in found or "guard" in [*found["pids"], *found["silent"]]
@@ -59,7 +71,10 @@ def status(found: Mapping[str, Any]) -> str:
         lines.append(tally(found, successes="robots" not in found))
     pids = [f"{node} {pid}" for node, pid in found["pids"].items()]
     pids += [f"{node} does not answer" for node in found["silent"]]
-    return "\n".join([*lines, f"Processes: {', '.join(pids)}."])
+    lines.append(f"Processes: {', '.join(pids)}.")
+    if found["silent"]:
+        lines.append("A node is silent while it starts. A first start compiles, for about 10 s.")
+    return "\n".join(lines)
 
 
 def tally(found: Mapping[str, Any], *, successes: bool) -> str:
@@ -114,11 +129,13 @@ def scores(bundle: "Bundle", measured: "Evidence", *, guard: bool) -> str:
     notes = meanings(measured)
     if bundle.rig.team:
         return "\n".join([heading, table([row[:3] + row[4:] for row in rows]), "", *notes])
-    notes.append("Baselines: unguarded, as measured in training.")
+    count = bundle.evidence.episodes
+    notes.append(f"The columns after `trusted` are baselines, unguarded, on {count} episodes:")
+    notes += baseline_meanings(bundle)
     if not any(trusts.values()):
         notes.append(
             "No subset beats the baselines beyond noise, so none is trusted and the guard will "
-            "hold. Train on more data, or see `trust` in docs/reference.md."
+            "hold. Raise policy.steps, give it more data, or see `trust` in docs/reference.md."
         )
     return "\n".join([heading, table(rows), "", *notes])
 

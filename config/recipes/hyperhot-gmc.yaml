@@ -10,4 +10,4 @@ fusion:
   width: 256
   sensor_weights: {image: 10, sound: 3}
 pretraining: {ticks: 200000, steps: 5000}
-policy: {learner: ppo, steps: 5000000, epochs: 2, width: 192, trunk: true}
+policy: {learner: ppo, steps: 5000000, epochs: 2, width: 192, trunk: true, critic: 4}

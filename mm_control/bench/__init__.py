@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mm_control.bench.timing import Compared
-from mm_perception.errors import InputError, check_known
+from mm_perception.errors import check_known, lacking
 
 GROUPS = ("live", "agent", "worlds", "motion", "bags")  # modules, each with CASES and `run`
 
@@ -27,7 +27,4 @@ def run(wanted: Sequence[str], seconds: float) -> Iterator[tuple[str, Compared]]
                         print(f"Timed {name}.", file=sys.stderr)
                         yield name, compared
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"The baselines need {error.name}. In the checkout, run `make setup` or "
-            "`pip install '.[train,bench]'`."
-        ) from None
+        raise lacking("A baseline", error, "train,bench") from None

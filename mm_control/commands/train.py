@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from mm_control.commands.options import Cluster
-from mm_perception.errors import InputError
+from mm_perception.errors import lacking
 
 
 def train(
@@ -36,10 +36,7 @@ def train(
     try:
         from mm_control.learn import sweeps, training
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"Training needs {error.name}. In the checkout, run `make setup` or "
-            "`pip install '.[train]'`."
-        ) from None
+        raise lacking("Training", error, "train") from None
     if sweep:
         with joined(cluster):
             bundles = sweeps.train(recipes, out)

@@ -34,7 +34,6 @@ BUFFER, RANDOM_STEPS = 300_000, 5000
 STEPS_AN_UPDATE = 4  # off-policy
 OWN_SHARE = 0.25  # of a batch: the ticks that the fusion's own loss gets beside it
 LARGEST_KL = 0.1  # an update that moves the policy further is cut short
-SHARED_VALUE = 4.0  # the weight of the critic's loss, where it shares a trunk with the actor
 SETTLING = 30  # batches from which the normalising layers take their first statistics
 
 
@@ -122,7 +121,7 @@ def _model(recipe: Recipe, env: Perceived, fusing: Fusing) -> BaseAlgorithm:
             batch_size=min(recipe.batch, count * settings.rollout),
             n_epochs=settings.epochs,
             target_kl=LARGEST_KL,
-            vf_coef=SHARED_VALUE if settings.trunk else 0.5,
+            vf_coef=settings.critic,
             ent_coef=settings.entropy if recipe.rig.choices else 0.0,
             **shared,
         )

@@ -20,6 +20,7 @@ from mm_perception.kinds.sensor import Decoder
 from mm_perception.nodes.following import REFRESH_EVERY, Follower
 from mm_perception.nodes.stack_node import EVERY, NEWEST, OK, WARN, Report, StackNode, run
 
+STOPPED = "stopped by request; run `mm arm` to go on"
 HEARTBEAT = 0.05  # seconds
 # After a crash, the stop is repeated until this long after it could first be heard in full. That
 # first listener may be a logger, and discovery can find the robot some seconds later.
@@ -40,7 +41,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
         bundle, now = None if teleoperated else self.session.bundle(), time.monotonic()
         poses, self._digest = (bundle.poses, bundle.digest()) if bundle else (None, "")
         self._guard = Guard(rig, poses, attended=not rig.world, lockstep=self.lockstep)
-        self._guard.disarm("stopped by request")
+        self._guard.disarm(STOPPED)
         self._outputs = Outputs(self, rig)
         self._ready = not rig.world  # until it knows a world's grip, a command might drop the load
         self._heartbeat_due, self._refresh_due, self._refusal = 0.0, 0.0, ""
@@ -80,7 +81,7 @@ class GuardNode(LifecycleNodeMixin, StackNode):
 
     def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
         """Disarm, and send the stop. After it the guard is silent, so others can have the robot."""
-        self._guard.disarm("stopped by request")
+        self._guard.disarm(STOPPED)
         self._publish(Header())
         self.session.remember("guard", armed=False)
         return TransitionCallbackReturn.SUCCESS

@@ -29,6 +29,9 @@ pre, .answer { padding: 0.2rem 1rem; border-radius: 8px; background: #f1f4f9 }
 table { border-collapse: collapse; margin: 0.8rem 0 }
 th, td { padding: 0.2rem 1.4rem 0.2rem 0; border-bottom: 1px solid #e6eaf0; text-align: left;
          white-space: nowrap }
+@media (max-width: 40rem) {
+  th, td { padding-right: 0.6rem; font-size: 0.8rem; white-space: normal; overflow-wrap: normal }
+}
 </style>
 <h1>Which sensors can I lose?</h1>
 """
@@ -111,15 +114,21 @@ def _subsets(every: Every) -> Iterator[str]:
             trusted = {True: "yes", False: "no", None: ""}[verdicts.get(name)]
             rows.append([name, _score(found, score), trusted, *others])
         yield _table(rows)
-        yield from map(_p, tables.meanings(evidence))
+        yield from map(_p, tables.meanings(evidence) + tables.baseline_meanings(found.bundle))
 
 
 def _dropout(every: Every) -> Iterator[str]:
-    yield _p(
-        "Each optional sensor, or each message of a team, is missing with this chance, drawn anew "
-        f"at every tick or sample. In a world the guard is on, and a point has {every[0].episodes} "
-        "episodes; a team's are those of its evidence, in which the first step's messages arrive."
-    )
+    if robots := [its for its in every if not its.bundle.rig.team]:
+        yield _p(
+            "Each optional sensor is missing with this chance, drawn anew at every tick or sample. "
+            f"In a world the guard is on, and a point has {every[0].episodes} episodes."
+        )
+    if len(robots) < len(every):
+        yield _p(
+            "Each message of a team is lost with this chance, after the first step. The episodes "
+            "are those of its evidence."
+        )
+    yield from _held(robots)
     for metric, some in _by_metric(every, lambda its: its.dropout).items():
         yield charts.curves({its.name: its.dropout for its in some}, metric, "chance of missing")
     yield from _unmeasured(every, lambda its: its.dropout, "it needs a world, recordings or labels")
@@ -131,6 +140,7 @@ def _faults(every: Every) -> Iterator[str]:
             "One optional sensor, each in turn, has the fault for an episode. The health checks "
             f"and the guard are on, and are not told. A row has {every[0].episodes} episodes."
         )
+        yield from _held(simulated)
         yield from _compared(simulated, lambda its: its.faults, "fault")
     for found in every:
         if found.faults and not found.bundle.rig.world:
@@ -199,6 +209,14 @@ def _by_metric(every: Every, part: Callable[[Findings], Any]) -> dict[str, list[
     for found in filter(part, every):
         groups[str(found.bundle.evidence.metric)].append(found)
     return groups
+
+
+def _held(every: Every) -> Iterator[str]:
+    for found in every:
+        if found.bundle.rig.world and not any(tables.verdicts(found.bundle).values()):
+            yield _p(
+                f"The guard never lets {found.name} move, so it scores as the stop does."
+            )
 
 
 def _unmeasured(every: Every, part: Callable[[Findings], Any], why: str) -> Iterator[str]:
