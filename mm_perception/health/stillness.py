@@ -45,14 +45,16 @@ class Run:
         else:
             self.repeats += 1
             # From the first repeat on: a new scene may reach this sensor before it does the others.
+            if self.repeats == 1:
+                self._sights = self._motion.sights
             if self._start is None:
-                self._start, self._sights = self._motion.place(), self._motion.sights
+                self._start = self._motion.place()
             elif (unknown := np.isnan(self._start)).any():
                 self._start[unknown] = self._motion.place()[unknown]
         self.seconds = now - self._began
 
     def forget(self) -> None:
-        """Count the robot's travel afresh."""
+        """Count the robot's travel afresh. What the cameras have seen meanwhile still counts."""
         self._start = None
 
     def travel(self) -> np.ndarray:

@@ -128,6 +128,19 @@ def test_f6_a_frozen_camera_stays_out_at_rest_and_returns_when_it_changes(agent,
     assert [agent.step(resting, sent=np.zeros(4)) for _ in range(15)][-1].health["left"] == OK
 
 
+def test_a_new_episode_gives_no_respite_to_a_camera_that_only_another_shows_frozen(agent, episodes):
+    def found_after(begins):
+        def spoil(readings, tick):
+            if tick == begins:
+                agent.next_episode()
+            frozen = episodes[0][ONSET][0]["right"]
+            return {"right": frozen, "wrist": None, "hand": readings["hand"] + 0.3}
+
+        return [step.health["right"] for step in watch(agent, episodes[0], spoil)].index(FROZEN)
+
+    assert found_after(ONSET + 10) == found_after(None) < 20
+
+
 def test_a_frozen_hand_stops_the_robot(agent, rig, episodes):
     last = watch(agent, episodes[0], fault("freeze", "hand", rig))[-1]
     assert last.health["hand"] == FROZEN
