@@ -12,7 +12,7 @@ drawn anew for each batch, so every one is trained without a cost of 2^N.
 `supervised` is the paper's supervised variant, and `reconstruction` its GMC-Recon.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Self
 
@@ -93,19 +93,31 @@ class GMC(Method):
         known = not torch.onnx.is_in_onnx_export()  # a graph must be ready for any subset
         if known and together.all():
             return Fused(self._together(features, present), carry)
-        used = [at for at, here in enumerate(present) if not known or here.any()] or [0]
-        mean = mean_of_present(self._alone(features, used), [present[at] for at in used])
-        if known and not together.any():
-            return Fused(mean, carry)
+        if known and together.dim() == 2:
+            return Fused(self._row_by_row(features, present, together), carry)
+        mean = mean_of_present(self._alone(features), present)
         return Fused(torch.where(together, self._together(features, present), mean), carry)
 
-    def _alone(self, features: list[Tensor], used: Iterable[int]) -> list[Tensor]:
-        codes = [self.singles[at](features[at]) for at in used]
-        return list(functional.normalize(self.head(torch.stack(codes)), dim=-1).unbind())
+    def _row_by_row(self, features: list[Tensor], present: list[Tensor], joint: Tensor) -> Tensor:
+        """The same for one subset a sample, with each network on only the rows that need it."""
+        rows, share = joint[:, 0].nonzero()[:, 0], 1 / torch.stack(present).sum(0)
+        codes = self._together([x[rows] for x in features], [here[rows] for here in present])
+        state = codes.new_zeros(len(joint), self.options.latent).index_add(0, rows, codes)
+        for single, x, here in zip(self.singles, features, present, strict=True):
+            rows = (here & ~joint)[:, 0].nonzero()[:, 0]
+            state = state.index_add(0, rows, share[rows] * self._embedded(single(x[rows])))
+        return state
+
+    def _embedded(self, codes: Tensor) -> Tensor:
+        return functional.normalize(self.head(codes), dim=-1)
+
+    def _alone(self, features: list[Tensor]) -> list[Tensor]:
+        codes = [single(x) for single, x in zip(self.singles, features, strict=True)]
+        return list(self._embedded(torch.stack(codes)).unbind())
 
     def _together(self, features: list[Tensor], present: list[Tensor]) -> Tensor:
         given = torch.cat(joined(features, present, flags=self.options.subsets), -1)
-        return functional.normalize(self.head(self.joint(given)), dim=-1)
+        return self._embedded(self.joint(given))
 
     def losses(self, batch: Batch) -> Losses:
         """See the module's docstring."""
@@ -114,7 +126,7 @@ class GMC(Method):
         if self.options.subsets and len(batch.masks) > 1:
             parts, here = batch.states[0, 1:], (batch.masks[1:] & present).any(-1)
         else:
-            parts, here = torch.cat(self._alone(batch.features, range(count))), present.T
+            parts, here = torch.cat(self._alone(batch.features)), present.T
         losses = {"contrastive": count * _contrast(whole, parts, here, self.options.temperature)}
         if self.decoders:
             losses["reconstruction"] = self.errors(batch, batch.some_states()) / NOMINAL
