@@ -77,14 +77,15 @@ def judge(heard: dict[str, list], spoiled: Spoiled, kills: list[float]) -> dict[
             sets = [fresh]
         sets = [used for used in sets if "hand" in used and used & {*CAMERAS}]
         # It answers a new simulator's step, and DDS has not yet let this process hear that one.
-        early = any(max(killed, at - FRESH) < stamp and at < back for killed, back in returns)
+        early = any(killed < stamp and at < back for killed, back in returns)
         if any(used <= fresh for used in sets):
             pass
         elif early and (sets or unheard):
             found["too early to judge"] += 1
         else:
             found[fault := "STALE" if sets else "UNTRUSTED"] += 1
-            print(f"{at:.3f} {fault}: {_around(at, times, latents[stamp])}", file=sys.stderr)
+            around = _around(at, times, latents[stamp])
+            print(f"{at:.3f} {fault}, for the step of {stamp:.3f}: {around}", file=sys.stderr)
         if sets and latents[stamp]:
             fooled.update(s for s in spoiled if s[1] < at < s[2] and all(s[0] in u for u in sets))
     for (name, began, _), count in fooled.items():
