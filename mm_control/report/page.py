@@ -214,9 +214,7 @@ def _by_metric(every: Every, part: Callable[[Findings], Any]) -> dict[str, list[
 def _held(every: Every) -> Iterator[str]:
     for found in every:
         if found.bundle.rig.world and not any(tables.verdicts(found.bundle).values()):
-            yield _p(
-                f"The guard never lets {found.name} move, so it scores as the stop does."
-            )
+            yield _p(f"The guard never lets {found.name} move, so it scores as the stop does.")
 
 
 def _unmeasured(every: Every, part: Callable[[Findings], Any], why: str) -> Iterator[str]:

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from toys import toy_arrays, train
@@ -26,6 +27,15 @@ def test_it_says_which_sensors_can_be_lost():
     assert "You can lose any one of: left, right, wrist." in text
     assert "You cannot lose: hand." in text
     assert "The guard holds with: no optional sensor." in text
+
+
+def test_an_untrusted_bundles_even_scores_are_explained():
+    bundle = Bundle.load("pendulum")
+    held = replace(bundle, evidence=bundle.evidence.model_copy(update={"trusted": ()}))
+    assert "never lets it move" in page.render([findings.Findings("it", held, 2)])
+    text = page.render([findings.Findings("it", bundle, 2)])
+    assert "still: only ever the stop" in text
+    assert not re.search("never lets|message of a team", text)
 
 
 def test_arrays_get_a_curve_and_imagined_readings_and_names_stay_text(tmp_path):

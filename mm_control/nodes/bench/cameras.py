@@ -21,7 +21,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image, JointState
 from std_srvs.srv import Trigger
 
-from mm_control.bench.scene import HAND, Scene
+from mm_control.bench.scene import Scene
 
 PATIENCE, WARM_UP, STRAGGLERS = 60.0, 1.0, 0.5  # seconds
 SAME = 1e-4
@@ -38,7 +38,8 @@ class Cameras(Node):
             self.create_publisher(JointState if name == "hand" else Image, name, 10)
             for name in rig.sensors
         ]
-        self._messages = [[_message(its, scale) for its in t.values()] for t in scene.ticks()]
+        joints = rig.sensors["hand"].model_dump()["names"]
+        self._messages = [[_message(x, scale, joints) for x in t.values()] for t in scene.ticks()]
         self.create_subscription(Twist, "command", self._hear, 10)
         self._arm = self.create_client(Trigger, "arm")
         self._sent: dict[int, float] = {}
@@ -61,9 +62,9 @@ class Cameras(Node):
             self.answered.append((sent, now - sent))
 
 
-def _message(reading: np.ndarray, scale: int) -> Any:
+def _message(reading: np.ndarray, scale: int, joints: tuple[str, ...]) -> Any:
     if reading.ndim == 1:
-        return JointState(name=HAND, position=reading.tolist())
+        return JointState(name=joints, position=reading.tolist())
     picture = reading.repeat(scale, 0).repeat(scale, 1)
     (height, width, _), data = picture.shape, array.array("B", picture.tobytes())
     return Image(height=height, width=width, encoding="rgb8", step=3 * width, data=data)
