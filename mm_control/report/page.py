@@ -30,7 +30,8 @@ table { border-collapse: collapse; margin: 0.8rem 0 }
 th, td { padding: 0.2rem 1.4rem 0.2rem 0; border-bottom: 1px solid #e6eaf0; text-align: left;
          white-space: nowrap }
 @media (max-width: 40rem) {
-  th, td { padding-right: 0.6rem; font-size: 0.8rem; white-space: normal; overflow-wrap: normal }
+  th, td { padding-right: 0.6rem; font-size: 0.8rem }
+  td:first-child { white-space: normal }
 }
 </style>
 <h1>Which sensors can I lose?</h1>
