@@ -96,6 +96,8 @@ class GMC(Method):
         if known and together.dim() == 2:
             return Fused(self._row_by_row(features, present, together), carry)
         mean = mean_of_present(self._alone(features), present)
+        if known and not together.any():
+            return Fused(mean, carry)
         return Fused(torch.where(together, self._together(features, present), mean), carry)
 
     def _row_by_row(self, features: list[Tensor], present: list[Tensor], joint: Tensor) -> Tensor:
